@@ -1,0 +1,5 @@
+import sys
+
+from popbench.cli import main
+
+sys.exit(main())

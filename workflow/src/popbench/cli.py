@@ -1,0 +1,68 @@
+"""The `popbench` command."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from popbench import __version__
+from popbench.errors import PopbenchError
+
+# Each module in popbench.commands has `add_arguments(parser)` and `main(arguments)`.
+COMMANDS = {
+    "demo": "run a small study on simulated data",
+    "init": "draft a config from a CSV or Parquet file",
+    "run": "run a study; unknown flags go to Snakemake",
+    "release": "make one release for publication",
+    "heatmap": "score and draw a private map",
+    "audit": "test a mechanism's privacy claim by experiment",
+}
+_PASS_ON_FLAGS = {"demo", "run"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="popbench", description="Compare differentially private releases of counts."
+    )
+    parser.add_argument("--version", action="version", version=f"popbench {__version__}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
+        )
+        if words[:1] == [name]:
+            import_module(f"popbench.commands.{name}").add_arguments(subparser)
+    if words and words[0] in _PASS_ON_FLAGS:
+        arguments, others = parser.parse_known_args(words)
+        arguments.snakemake = others
+    else:
+        arguments = parser.parse_args(words)
+    command = import_module(f"popbench.commands.{arguments.command}")
+    return guarded(lambda: command.main(arguments))
+
+
+def guarded(work: Callable[[], int | None]) -> int:
+    """Turn the faults that users can fix into a plain message and an exit code."""
+    # As an exception, a kill unwinds and so removes half-written files.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return work() or 0
+    except PopbenchError as error:
+        print(f"popbench: {error}", file=sys.stderr)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(
+            f"popbench: {place}{error.strerror or error}. Check the path, its permissions and "
+            "the free disk space, then run the command again.",
+            file=sys.stderr,
+        )
+    except MemoryError:
+        print("popbench: out of memory. Use fewer regions, queries or values.", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("popbench: interrupted; nothing was left half-written.", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    return 1

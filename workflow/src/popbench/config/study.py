@@ -1,0 +1,173 @@
+"""The whole config. Its defaults are the paper's study."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from popbench import limits
+from popbench.config.base import Epsilon, Section
+from popbench.config.built_in import DATASETS
+from popbench.config.dataset import DatasetConfig
+from popbench.errors import PopbenchError, suggestion
+from popbench.mechanisms.base import Mechanism
+from popbench.mechanisms.registry import mechanism_class
+
+FORMAT_VERSION = 1
+
+
+class WorkloadConfig(Section):
+    """Random (`k` and `queries`), or the user's own (`file`, `tables` or both)."""
+
+    name: str | None = None
+    k: int | None = Field(None, ge=1, le=limits.FEATURES)
+    queries: int | None = Field(None, ge=1, le=limits.QUERIES)
+    draw: Literal["cells", "feature_sets"] = "cells"
+    file: str | None = None
+    tables: list[str | list[str]] = Field(default_factory=list)
+    # Limit this workload to some of the study's datasets or mechanisms.
+    datasets: list[str] | None = None
+    mechanisms: list[str] | None = None
+
+    @property
+    def is_random(self) -> bool:
+        return not (self.file or self.tables)
+
+    @property
+    def label(self) -> str:
+        if self.name:
+            return self.name
+        if not self.is_random:
+            return "own"
+        return f"k{self.k}_q{self.queries}" + ("_sets" if self.draw == "feature_sets" else "")
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        given = (self.k is not None) + (self.queries is not None)
+        if given != (2 if self.is_random else 0):
+            raise ValueError("give `k` and `queries` for random queries, or `file` or `tables`.")
+        return self
+
+
+class Subgrid(Section):
+    """Fewer runs for a slow mechanism."""
+
+    seeds: int | None = Field(None, ge=1, le=limits.SEEDS)
+    epsilons: list[Epsilon] | None = Field(None, min_length=1)
+
+
+class RunConfig(Section):
+    datasets: list[str] = Field(["ny19", "us21"], min_length=1)
+    mechanisms: list[str] = Field(["topdown", "mst", "hpd_fixed", "hpd_gen"], min_length=1)
+    baselines: list[str] = Field(["zeros"])
+    epsilons: list[Epsilon] = Field([0.125, 0.25, 0.5, 1.0, 2.0, 3.0], min_length=1)
+    seeds: int = Field(20, ge=1, le=limits.SEEDS)
+    seed: int = 0
+    workloads: list[WorkloadConfig] = Field(
+        [WorkloadConfig(k=k, queries=n) for k, n in [(1, 137), (2, 1295), (3, 3196)]], min_length=1
+    )
+    subgrids: dict[str, Subgrid] = Field(default_factory=dict)
+    # The two mechanisms whose errors are paired query by query; by default the first two.
+    compare: tuple[str, str] | None = None
+
+    @field_validator("datasets", "mechanisms", "baselines", "epsilons", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | int | float) else given
+
+    @field_validator("datasets", "mechanisms", "baselines", "epsilons")
+    @classmethod
+    def _drop_repeats(cls, given: list[Any]) -> list[Any]:
+        return list(dict.fromkeys(given))
+
+    @property
+    def all_mechanisms(self) -> list[str]:
+        return list(dict.fromkeys([*self.mechanisms, *self.baselines]))
+
+    @property
+    def paired(self) -> tuple[str, ...]:
+        """Two mechanisms, or none where the study has too few."""
+        if self.compare:
+            return self.compare
+        if {"topdown", "mst"} <= set(self.mechanisms):
+            return ("topdown", "mst")
+        return tuple(self.all_mechanisms[:2]) if len(self.all_mechanisms) > 1 else ()
+
+
+class StudyConfig(Section):
+    format_version: Literal[1] = 1
+    title: str | None = None
+    results_dir: str = "results"
+    cache_dir: str = "resources/acs"
+    data_dir: str = "data"
+    run: RunConfig = RunConfig()
+    mechanisms: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    datasets: dict[str, DatasetConfig] = Field(default_factory=dict, validate_default=True)
+
+    @field_validator("results_dir", "cache_dir")
+    @classmethod
+    def _no_wildcards(cls, path: str) -> str:
+        if "{" in path or "}" in path:
+            raise ValueError("Snakemake reads braces as wildcards; choose a path without them.")
+        return path
+
+    @field_validator("datasets", mode="before")
+    @classmethod
+    def _over_built_in(cls, given: Any) -> Any:
+        """A block with a built-in's name changes only the keys that it gives."""
+        if not isinstance(given, dict):
+            return given
+        merged: dict[Any, Any] = {**DATASETS, **given}
+        for name in DATASETS.keys() & given.keys():
+            base, block = DATASETS[name], given[name]
+            if isinstance(block, dict) and isinstance(source := block.get("source", {}), dict):
+                kind = base["source"]["kind"]
+                if source.get("kind", kind) == kind:
+                    merged[name] = {**base, **block, "source": {**base["source"], **source}}
+        return merged
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        run = self.run
+        for name in run.datasets:
+            self.dataset(name)
+        for name in [*run.all_mechanisms, *self.mechanisms]:
+            self.mechanism(name)
+        known = [*run.all_mechanisms, *self.mechanisms]
+        for name in [*run.subgrids, *(m for w in run.workloads for m in w.mechanisms or [])]:
+            if name not in known:
+                self.mechanism(name)
+        for name in run.compare or ():
+            if name not in run.all_mechanisms:
+                hint = suggestion(name, run.all_mechanisms)
+                raise ValueError(f"run.compare: '{name}' is not in run.mechanisms. {hint}")
+        for workload in run.workloads:
+            for name in workload.datasets or []:
+                self.dataset(name)
+        labels = [workload.label for workload in run.workloads]
+        if len(set(labels)) < len(labels):
+            raise ValueError("run.workloads: two workloads share a name; give each a `name`.")
+        return self
+
+    def dataset(self, name: str) -> DatasetConfig:
+        if name not in self.datasets:
+            hint = suggestion(name, self.datasets)
+            raise PopbenchError(f"There is no dataset called '{name}'. {hint}")
+        return self.datasets[name]
+
+    def mechanism_kind(self, name: str) -> str:
+        return str(self.mechanisms.get(name, {}).get("kind", name))
+
+    def mechanism(self, name: str) -> Mechanism:
+        from popbench.config.messages import validated
+
+        maker = mechanism_class(self.mechanism_kind(name))
+        block = self.mechanisms.get(name, {})
+        options = {key: value for key, value in block.items() if key not in ("kind", "label")}
+        for key in options.keys() - maker.model_fields.keys():
+            hint = suggestion(key, [*maker.model_fields, "kind", "label"])
+            raise PopbenchError(f"mechanisms.{name}: unknown key '{key}'. {hint}")
+        return validated(maker, options, prefix=f"mechanisms.{name}")
+
+    def mechanism_label(self, name: str) -> str:
+        own = mechanism_class(name).label if self.mechanism_kind(name) == name else ""
+        return str(self.mechanisms.get(name, {}).get("label") or own or name)

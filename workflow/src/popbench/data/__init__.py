@@ -1,0 +1,1 @@
+"""Schemas, populations and the readers that build them."""

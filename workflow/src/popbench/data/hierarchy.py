@@ -1,0 +1,68 @@
+"""The tree of regions."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+RegionPath = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """Nodes are numbered level by level, so the root is 0 and the leaves come last.
+
+    A region is known by its whole path, so equal codes under different parents differ.
+    """
+
+    columns: tuple[str, ...]
+    leaves: tuple[RegionPath, ...]  # leaves with one ancestor are next to each other
+
+    @classmethod
+    def from_leaves(cls, columns: Sequence[str], leaves: Iterable[Sequence[str]]) -> "Hierarchy":
+        paths = list(dict.fromkeys(tuple(leaf) for leaf in leaves)) if columns else [()]
+        for depth in range(len(columns) - 1, 0, -1):
+            first_seen: dict[RegionPath, int] = {}
+            paths.sort(key=lambda p: first_seen.setdefault(p[:depth], len(first_seen)))
+        return cls(tuple(columns), tuple(paths))
+
+    @cached_property
+    def paths(self) -> tuple[RegionPath, ...]:
+        """The path of every node."""
+        prefixes = (leaf[:depth] for depth in range(self.n_levels) for leaf in self.leaves)
+        return tuple(dict.fromkeys(prefixes))
+
+    @cached_property
+    def parents(self) -> np.ndarray:
+        node_of = {path: node for node, path in enumerate(self.paths)}
+        return np.array([-1] + [node_of[path[:-1]] for path in self.paths[1:]], dtype=np.int64)
+
+    @cached_property
+    def depths(self) -> np.ndarray:
+        return np.array([len(path) for path in self.paths], dtype=np.int64)
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.columns) + 1
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.leaves)
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.paths)
+
+    def level(self, depth: int) -> slice:
+        """The nodes at one depth."""
+        start, stop = np.searchsorted(self.depths, [depth, depth + 1])
+        return slice(int(start), int(stop))
+
+    def aggregate(self, leaf_counts: np.ndarray) -> np.ndarray:
+        """Extend counts over (..., leaves) to counts over (..., nodes)."""
+        levels = [leaf_counts]
+        for depth in range(self.n_levels - 1, 0, -1):
+            firsts = np.flatnonzero(np.diff(self.parents[self.level(depth)], prepend=-1))
+            levels.append(np.add.reduceat(levels[-1], firsts, axis=-1))
+        return np.concatenate(levels[::-1], axis=-1)

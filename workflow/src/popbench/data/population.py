@@ -1,0 +1,74 @@
+"""People as integer codes. Real and synthetic records take the same form."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from popbench.data.schema import Schema
+from popbench.files import atomic_path
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    schema: Schema
+    codes: np.ndarray  # (features, people): indices into each feature's labels
+    region: np.ndarray  # (people,): indices into the hierarchy's leaves
+    household: np.ndarray | None = None  # (people,): equal numbers live together
+    # Exact counts are the same for every seed and ε, so their makers keep them here.
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        codes, region = np.asarray(self.codes), np.asarray(self.region)
+        if region.ndim != 1 or codes.shape != (len(self.schema.features), len(region)):
+            raise ValueError(f"codes must have the shape (features, people), not {codes.shape}")
+        # Compiled loops index by these codes unchecked.
+        for column, size in zip([*codes, region], self.schema.column_sizes, strict=True):
+            if len(column) and not 0 <= column.min() <= column.max() < size:
+                raise ValueError("a code lies outside the schema")
+        object.__setattr__(self, "codes", np.ascontiguousarray(codes, dtype=np.uint16))
+        object.__setattr__(self, "region", np.ascontiguousarray(region, dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.region)
+
+    def column(self, index: int) -> np.ndarray:
+        return self.region if index == self.schema.region_column else self.codes[index]
+
+    def marginal(self, columns: Sequence[int]) -> np.ndarray:
+        """The exact table of counts over some columns; `schema.region_column` is the region."""
+        shape = [self.schema.column_sizes[index] for index in columns]
+        cell = np.zeros(len(self), dtype=np.int64)
+        for index, size in zip(columns, shape, strict=True):
+            cell *= size
+            cell += self.column(index)
+        return np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
+
+    def household_sizes(self) -> np.ndarray:
+        """The number of households of each size from 1 to the schema's largest."""
+        members = np.ones(len(self), dtype=np.int64)
+        if self.household is not None:
+            members = np.unique(self.household, return_counts=True)[1]
+        return np.bincount(members, minlength=self.schema.max_household_size + 1)[1:]
+
+    def take(self, people: np.ndarray) -> "Population":
+        household = None if self.household is None else self.household[people]
+        return Population(self.schema, self.codes[:, people], self.region[people], household)
+
+    def save(self, path: str | Path) -> None:
+        arrays: dict[str, Any] = {"codes": self.codes, "region": self.region}
+        arrays["schema"] = np.frombuffer(json.dumps(self.schema.to_json()).encode(), np.uint8)
+        if self.household is not None:
+            arrays["household"] = self.household
+        with atomic_path(path) as scratch, open(scratch, "wb") as handle:
+            np.savez(handle, **arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Population":
+        with np.load(path) as stored:
+            schema = Schema.from_json(json.loads(stored["schema"].tobytes()))
+            return cls(schema, stored["codes"], stored["region"], stored.get("household"))

@@ -1,0 +1,61 @@
+"""What is public about a dataset: its features, their values and its regions."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from popbench.data.hierarchy import Hierarchy
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column and the label of each of its codes. The blank value's label is ''."""
+
+    name: str
+    labels: tuple[str, ...]
+    per_household: bool = False
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: tuple[Feature, ...]
+    hierarchy: Hierarchy
+    household_column: str | None = None
+    max_household_size: int = 1
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(len(feature.labels) for feature in self.features)
+
+    @cached_property
+    def column_sizes(self) -> tuple[int, ...]:
+        """The features' sizes, then the number of leaf regions."""
+        return (*self.sizes, self.hierarchy.n_leaves)
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Where each feature starts when all values of all features are laid end to end."""
+        return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
+
+    @property
+    def region_column(self) -> int:
+        """The region's index where it counts as a column, after the features."""
+        return len(self.features)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Schema":
+        tree = stored["hierarchy"]
+        return cls(
+            tuple(
+                Feature(f["name"], tuple(f["labels"]), f["per_household"])
+                for f in stored["features"]
+            ),
+            Hierarchy(tuple(tree["columns"]), tuple(map(tuple, tree["leaves"]))),
+            stored["household_column"],
+            stored["max_household_size"],
+        )

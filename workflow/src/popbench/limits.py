@@ -1,0 +1,20 @@
+"""Sizes past which popbench refuses at once, instead of running out of memory later."""
+
+from popbench.errors import PopbenchError
+
+ROWS = 50_000_000
+FEATURES = 200
+VALUES_PER_FEATURE = 5_000
+VALUES_IN_ALL = 20_000
+REGIONS = 2_000_000
+QUERIES = 1_000_000
+ANSWERS = 250_000_000  # queries × regions in one workload
+HOUSEHOLD_SIZE = 1_000
+SEEDS = 10_000
+MIN_EPSILON = 1e-6
+MAX_EPSILON = 1e9
+
+
+def check(what: str, found: int, limit: int, fix: str) -> None:
+    if found > limit:
+        raise PopbenchError(f"{what}: {found:,} is past the limit of {limit:,}. {fix}")

@@ -1,0 +1,1 @@
+"""Ways to turn a private population into a release."""

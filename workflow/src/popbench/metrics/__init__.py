@@ -1,0 +1,1 @@
+"""Comparisons of a release with the truth."""

@@ -1,0 +1,1 @@
+"""Budgets, ledgers, guarantees, noise and audits."""

@@ -1,0 +1,117 @@
+"""The only door between private counts and a mechanism's output."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from popbench.errors import PopbenchError
+from popbench.privacy.budget import Budget
+from popbench.privacy.noise import NoiseSource
+
+Accounting = Literal["zcdp", "pure", "none"]
+
+# Shares that sum to 1 on paper may sum to a hair more in floating point.
+_ROUNDING = 1e-12
+
+
+class Overdrawn(PopbenchError):
+    """A measurement that the rest of the budget cannot pay for."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    purpose: str
+    noise: str
+    sensitivity: float
+    scale: float
+    cost: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    counts: np.ndarray
+    sigma: float  # the noise's standard deviation is at most this
+
+
+class Ledger:
+    """Adds noise and charges for it, in ρ under `zcdp` accounting and in ε otherwise.
+
+    Callers give each sensitivity for adding or removing one person. The ledger multiplies it
+    by the size of the budget's unit.
+    """
+
+    def __init__(self, budget: Budget, accounting: Accounting, noise: NoiseSource) -> None:
+        self.budget = budget
+        self.accounting = accounting
+        self.total = budget.rho if accounting == "zcdp" else budget.epsilon
+        self._noise = noise
+        self._entries: list[Entry] = []
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return tuple(self._entries)
+
+    @property
+    def spent(self) -> float:
+        return math.fsum(entry.cost for entry in self._entries)
+
+    @property
+    def remaining(self) -> float:
+        return max(self.total - self.spent, 0.0)
+
+    def sigma_for(self, rho: float, sensitivity: float = 1.0) -> float:
+        """The σ that `gaussian` would use."""
+        return sensitivity * self.budget.unit_size / math.sqrt(2 * rho)
+
+    def gaussian(
+        self, counts: np.ndarray, rho: float, purpose: str, sensitivity: float = 1.0
+    ) -> Measurement:
+        """Measure integer counts that one person moves by at most `sensitivity` in L2."""
+        self._check(rho, sensitivity, purpose, in_rho=True)
+        integers, sigma = _integers(counts), self.sigma_for(rho, sensitivity)
+        self._record(purpose, "discrete Gaussian", sensitivity, sigma, rho)
+        return Measurement(self._noise.gaussian(integers, sigma), sigma)
+
+    def laplace(
+        self, counts: np.ndarray, epsilon: float, purpose: str, sensitivity: float = 1.0
+    ) -> Measurement:
+        """Measure integer counts that one person moves by at most `sensitivity` in L1."""
+        self._check(epsilon, sensitivity, purpose, in_rho=False)
+        integers, scale = _integers(counts), sensitivity * self.budget.unit_size / epsilon
+        self._record(purpose, "two-sided geometric", sensitivity, scale, epsilon)
+        return Measurement(self._noise.laplace(integers, scale), math.sqrt(2) * scale)
+
+    def select(self, scores: np.ndarray, rho: float, purpose: str, sensitivity: float = 1.0) -> int:
+        """The exponential mechanism at ε' = √(8ρ), which is ρ-zCDP (Cesar and Rogers 2021)."""
+        self._check(rho, sensitivity, purpose, in_rho=True)
+        scale = 2 * sensitivity * self.budget.unit_size / math.sqrt(8 * rho)
+        self._record(purpose, "exponential mechanism", sensitivity, scale, rho)
+        return self._noise.select(np.asarray(scores, dtype=np.float64), scale)
+
+    def _check(self, cost: float, sensitivity: float, purpose: str, *, in_rho: bool) -> None:
+        if in_rho != (self.accounting == "zcdp"):
+            needed = "zcdp" if in_rho else "pure"
+            raise PopbenchError(f"'{purpose}' needs a mechanism with accounting = '{needed}'.")
+        if not (cost > 0 and 0 < sensitivity < math.inf):
+            raise PopbenchError(f"'{purpose}' needs a positive cost and sensitivity.")
+        if self.spent + cost > self.total * (1 + _ROUNDING):
+            raise Overdrawn(
+                f"'{purpose}' costs {cost:.6g}, but only {self.remaining:.6g} of the budget is "
+                "left. A mechanism's shares of the budget must add up to at most 1."
+            )
+
+    def _record(
+        self, purpose: str, noise: str, sensitivity: float, scale: float, cost: float
+    ) -> None:
+        per_unit = float(sensitivity * self.budget.unit_size)
+        self._entries.append(Entry(purpose, noise, per_unit, float(scale), float(cost)))
+
+
+def _integers(counts: np.ndarray) -> np.ndarray:
+    array = np.asarray(counts)
+    # Integer noise would leave a fractional part in the clear.
+    if array.dtype.kind not in "iub":
+        raise PopbenchError("Only integer counts can be measured: scale and round them first.")
+    return array.astype(np.int64, copy=False)

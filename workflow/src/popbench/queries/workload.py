@@ -1,0 +1,65 @@
+"""Counting queries. Each one is answered at every node of the hierarchy."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from popbench.data.schema import Schema
+
+Condition = tuple[int, tuple[int, ...]]  # a feature and the sorted codes that it may take
+Query = tuple[Condition, ...]  # conditions on distinct features, sorted; () counts everyone
+
+
+def make_query(allowed: Mapping[int, Iterable[int]]) -> Query:
+    """The one spelling of a query, so that equal queries compare equal."""
+    return tuple((int(f), tuple(sorted({int(v) for v in allowed[f]}))) for f in sorted(allowed))
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    schema: Schema
+    queries: tuple[Query, ...]
+    # Facts that follow from the queries alone and are slow to work out.
+    cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    @cached_property
+    def k(self) -> int:
+        """The most conditions in any query."""
+        return max(map(len, self.queries), default=0)
+
+    @cached_property
+    def conditions(self) -> tuple[Condition, ...]:
+        """The distinct conditions, in order of feature."""
+        return tuple(sorted({condition for query in self.queries for condition in query}))
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        """(queries, k) indices into `conditions`; `len(conditions)` pads and means 'anyone'."""
+        index = {condition: i for i, condition in enumerate(self.conditions)}
+        terms = np.full((len(self), max(self.k, 1)), len(index), dtype=np.int64)
+        for row, query in enumerate(self.queries):
+            terms[row, : len(query)] = [index[condition] for condition in query]
+        return terms
+
+    @cached_property
+    def feature_sets(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(dict.fromkeys(tuple(f for f, _ in query) for query in self.queries))
+
+    def describe(self, index: int) -> str:
+        """One query in the user's own words."""
+        parts = []
+        for position, codes in self.queries[index]:
+            feature = self.schema.features[position]
+            labels = " or ".join(feature.labels[code] or "(blank)" for code in codes)
+            parts.append(f"{feature.name} = {labels}")
+        return " & ".join(parts) or "everyone"
+
+    @classmethod
+    def from_json(cls, schema: Schema, stored: list[Any]) -> "Workload":
+        return cls(schema, tuple(tuple((f, tuple(codes)) for f, codes in q) for q in stored))

@@ -1,0 +1,1 @@
+"""Figures, claims and the report, all drawn from result tables."""

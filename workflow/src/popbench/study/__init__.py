@@ -1,0 +1,1 @@
+"""The plan of a study and the jobs that carry it out."""
