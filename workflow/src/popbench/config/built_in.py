@@ -20,7 +20,7 @@ DATASETS: dict[str, dict[str, Any]] = {
     "ny24": {"label": "New York 2024", "size": 210_000, "source": _EXTRACT},
     "us24": {
         "label": "US 2024",
-        "size": 150_000,
+        "size": 160_000,
         "source": {
             **_EXTRACT,
             "recipe": "coverage",
