@@ -169,5 +169,5 @@ class StudyConfig(Section):
         return validated(maker, options, prefix=f"mechanisms.{name}")
 
     def mechanism_label(self, name: str) -> str:
-        own = mechanism_class(name).label if self.mechanism_kind(name) == name else ""
+        own = self.mechanism(name).title() if self.mechanism_kind(name) == name else ""
         return str(self.mechanisms.get(name, {}).get("label") or own or name)

@@ -74,6 +74,10 @@ class Mechanism(BaseModel, ABC):
     ) -> Output:
         """Read `population` only through `ledger`; use `rng` for all other randomness."""
 
+    def title(self) -> str:
+        """The label, where it depends on the options."""
+        return self.label
+
     def unprotected(self) -> tuple[str, ...]:
         """Sentences on what this mechanism gives away beyond its ledger."""
         return ()

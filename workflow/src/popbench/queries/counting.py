@@ -24,6 +24,16 @@ def count_leaves(population: Population, workload: Workload) -> np.ndarray:
     return count_segments(bits, workload.terms, _region_order(population)[1])
 
 
+def one_way_marginals(population: Population) -> list[np.ndarray]:
+    """The counts of every column's values, the region being the last column."""
+    if "one_way" not in population.cache:
+        sizes = enumerate(population.schema.column_sizes)
+        population.cache["one_way"] = [
+            np.bincount(population.column(column), minlength=size) for column, size in sizes
+        ]
+    return population.cache["one_way"]
+
+
 def pair_marginals(population: Population) -> dict[tuple[int, int], np.ndarray]:
     """The table of every pair of columns (a < b), the region being the last column."""
     if "pairs" not in population.cache:

@@ -1,0 +1,1 @@
+"""Graphical models fitted to noisy marginals, for MST, AIM and `independent`."""
