@@ -1,0 +1,78 @@
+"""The mixture's answers, and its fit to the noisy measurements.
+
+Component k holds a distribution for each feature, the region and the household size. With
+mean size μ_k it has the share μ_k / Σμ of the people.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from popbench.data.schema import Schema
+from popbench.mechanisms.mixture.kernels import products
+from popbench.mechanisms.mixture.queries import MixtureQueries
+
+
+class Layout:
+    """The rows of a (values, components) array: features, then regions, then sizes."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self.offsets = np.cumsum([0, *schema.column_sizes, schema.max_household_size])
+        self.rows = int(self.offsets[-1])
+        self.features = slice(0, self.offsets[-3])
+        self.regions = slice(self.offsets[-3], self.offsets[-2])
+        self.sizes = slice(self.offsets[-2], self.rows)
+        self.members = np.arange(1, schema.max_household_size + 1, dtype=np.float32)
+
+    def shares(self, chances: np.ndarray) -> np.ndarray:
+        """(regions, components): the share of all people in each."""
+        mean_size = self.members @ chances[self.sizes]
+        return chances[self.regions] * (mean_size / mean_size.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All measurements so far, as shares of the noisy number of people."""
+
+    layout: Layout
+    people: float
+    queries: MixtureQueries
+    answers: np.ndarray  # (queries, regions)
+    sigmas: np.ndarray  # (queries,), in people
+    households: np.ndarray  # (sizes,)
+    household_sigma: float
+
+    @cached_property
+    def weights(self) -> tuple[np.ndarray, np.float32]:
+        """Inverse variances, scaled so that gradients suit float32 at any ε."""
+        unit = 1e3 * self.sigmas.max() ** 2
+        by_query = (unit / self.sigmas**2).astype(np.float32)[:, None]
+        return by_query, np.float32(unit / self.household_sigma**2)
+
+    def misfit(self, chances: np.ndarray) -> float:
+        """The mean squared residual of the measured queries in σ²; noise alone gives about 1."""
+        residual = self.queries.answers(chances, self.layout.shares(chances)) - self.answers
+        return float(np.mean((residual * self.people / self.sigmas[:, None]) ** 2))
+
+    def gradient(self, chances: np.ndarray, out: np.ndarray) -> None:
+        """The gradient in the chances of half the weighted squared residuals."""
+        layout, (by_query, for_households) = self.layout, self.weights
+        regions, sizes = chances[layout.regions], chances[layout.sizes]
+        mean_size = layout.members @ sizes
+        all_sizes = mean_size.sum()
+        share = mean_size / all_sizes
+        shares = regions * share
+        met = self.queries.conditions(chances)
+        product = products(met, self.queries.terms)
+        residual = by_query * (product @ shares.T - self.answers)
+        out[layout.features] = self.queries.gradient(met, product, residual @ shares)
+        by_shares = residual.T @ product
+        np.multiply(by_shares, share, out=out[layout.regions])
+        by_share = np.einsum("rk,rk->k", by_shares, regions)
+        households = sizes.sum(axis=1) / all_sizes
+        size_residual = for_households * (households - self.households)
+        by_mean_size = by_share - by_share @ share - size_residual @ households
+        out[layout.sizes] = np.outer(layout.members, by_mean_size) + size_residual[:, None]
+        out[layout.sizes] /= all_sizes

@@ -1,0 +1,1 @@
+"""Mixtures of product distributions, stored as (values, components) arrays."""
