@@ -1,0 +1,49 @@
+"""Match the names of cells between files."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+_CODE = re.compile(r"0*([0-9]+)(?:\.0+)?")
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """c2 before c10. Sorting keeps a file's row order out of every result."""
+
+    def key(name: str) -> tuple[str, str]:
+        return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+    return sorted(set(names), key=key)
+
+
+def _loosely(name: str) -> str:
+    code = _CODE.fullmatch(name)
+    return code[1] if code else unicodedata.normalize("NFC", name)
+
+
+def places_of(names: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """Each name's place in `known`, or −1.
+
+    1001 finds 01001, whose zero a spreadsheet dropped, unless that could mean two cells.
+    """
+    places = pd.Index(known, dtype=object).get_indexer(pd.Index(names, dtype=object))
+    if (places < 0).any():
+        loose = [_loosely(name) for name in known]
+        uses = Counter(loose)
+        lookup = {name: place for place, name in enumerate(loose) if uses[name] == 1}
+        for i in np.flatnonzero(places < 0):
+            places[i] = lookup.get(_loosely(names[i]), -1)
+    return places
+
+
+def places_of_rows(column: pd.Series, known: Sequence[str]) -> np.ndarray:
+    codes, names = pd.factorize(column)
+    return places_of(list(names), known)[codes]
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(f"'{name}'" for name in names[:5]) + (", …" if len(names) > 5 else "")
