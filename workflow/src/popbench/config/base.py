@@ -1,6 +1,6 @@
 """What all sections of a config share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -17,10 +17,24 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            for key in given:
-                if key not in cls.model_fields:
-                    hint = suggestion(str(key), cls.model_fields)
-                    raise ValueError(f"unknown key '{key}'. {hint}")
-        return given
+    def _read_as_typed(cls, given: Any) -> Any:
+        """Name unknown keys. Nothing is an empty list or block, and one item a list of one."""
+        if given is None:
+            return {}
+        if not isinstance(given, dict):
+            return given
+        read = dict(given)
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                hint = suggestion(str(key), cls.model_fields)
+                if ":" in str(key):
+                    hint = "Put a space after the colon."
+                raise ValueError(f"unknown key '{key}'. {hint}")
+            container = get_origin(cls.model_fields[key].annotation)
+            if value is None and container in (list, dict):
+                read[key] = container()
+            elif container is list and isinstance(value, str | int | float):
+                if "," in str(value):
+                    raise ValueError(f"`{key}` is a list, so it needs brackets: [{value}].")
+                read[key] = [value]
+        return read

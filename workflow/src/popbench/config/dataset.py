@@ -1,20 +1,28 @@
 """The `datasets` section."""
 
 import itertools
-from typing import Annotated, Literal, Self
+import os
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from popbench import limits
 from popbench.config.base import Section
+from popbench.data.text import clean
+from popbench.errors import suggestion
 from popbench.privacy.budget import Budget
 
 Recipe = Literal["state", "coverage", "nation"]
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
+
+# Joins the codes of a parent's path where one code would be ambiguous: `n/a`.
+PATH_JOINER = "/"
 
 
 class TableSource(Section):
     kind: Literal["table"] = "table"
-    path: str
+    path: FilePath
 
 
 class PumsSource(Section):
@@ -54,12 +62,22 @@ class FeatureConfig(Section):
     bins: list[float] = Field(default_factory=list)
     missing: bool = False
 
+    @field_validator("values", mode="before")
+    @classmethod
+    def _check_labels(cls, given: Any) -> Any:
+        labels = _labels(given)
+        if isinstance(labels, list) and "" in labels:
+            raise ValueError("blank is not listed as a value; set `missing: true` instead.")
+        return labels
+
     @model_validator(mode="after")
     def _check_domain(self) -> Self:
         if not (self.values or self.bins or self.missing):
             raise ValueError("give `values`, `bins` or both.")
         if len(self.bins) == 1 or not all(a < b for a, b in itertools.pairwise(self.bins)):
             raise ValueError("`bins` needs two or more edges in rising order.")
+        size = len(self.bins[1:]) + len(self.values) + self.missing
+        limits.check("Values", size, limits.VALUES_PER_FEATURE, "Group them, or use `bins`.")
         return self
 
 
@@ -68,7 +86,12 @@ class LevelConfig(Section):
 
     column: str
     values: list[str] | dict[str, list[str]] | None = None
-    file: str | None = None
+    file: FilePath | None = None
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _by_parent_path(cls, given: Any) -> Any:
+        return _flattened(given) if isinstance(given, dict) else _labels(given)
 
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
@@ -96,6 +119,13 @@ class DatasetConfig(Section):
     features: dict[str, FeatureConfig] = Field(default_factory=dict)
     map_query: dict[str, str | list[str]] | None = None
 
+    @field_validator("source", mode="before")
+    @classmethod
+    def _a_path_is_a_table(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            given = {"path": given}
+        return {"kind": "table", **given} if isinstance(given, dict) and "path" in given else given
+
     @model_validator(mode="after")
     def _check_table(self) -> Self:
         if isinstance(self.source, TableSource):
@@ -103,9 +133,56 @@ class DatasetConfig(Section):
                 raise ValueError("a table needs at least one entry under `features`.")
             if self.unit == "household" and self.household is None:
                 raise ValueError("`unit: household` needs `household: {column, max_size}`.")
+            for name in self.household.features if self.household else []:
+                if name not in self.features:
+                    hint = suggestion(name, self.features)
+                    raise ValueError(f"household.features: '{name}' is not a feature. {hint}")
+            columns = [*(level.column for level in self.hierarchy), *self.features]
+            columns += [self.household.column] if self.household else []
+            if twice := _repeated([clean(column) for column in columns]):
+                raise ValueError(
+                    f"the column '{twice[0]}' has two roles. Keep it as one of a feature, "
+                    "a level of the hierarchy and the household."
+                )
+        limits.check("Features", len(self.features), limits.FEATURES, "Leave some out.")
         return self
 
     def budget(self, epsilon: float, max_household_size: int) -> Budget:
         delta = self.delta or (1 / self.size**2 if self.size else 1e-9)
         unit_size = max_household_size if self.unit == "household" else 1
         return Budget(epsilon, delta, self.unit, unit_size)
+
+
+def _labels(given: Any) -> Any:
+    """A list of labels as tidy text. Anything else is left for pydantic to refuse."""
+    if not isinstance(given, list | tuple):
+        return given
+    for label in given:
+        # Snakemake's own YAML reader has lost the spelling of these by now.
+        if isinstance(label, bool) or not isinstance(label, str | int | float):
+            raise ValueError(
+                f"one label was read as {str(label)[:60]}. Put quotes around it, as around "
+                '"no", "true", "null", a date, or text with a colon or brackets.'
+            )
+    labels = [clean(str(label)) for label in given]
+    if twice := _repeated(labels):
+        raise ValueError(f"'{twice[0]}' is listed twice. Keep one.")
+    return labels
+
+
+def _flattened(by_parent: dict[Any, Any], above: str = "") -> dict[str, Any]:
+    """{n: {a: [1]}} as {'n/a': ['1']}."""
+    flat = {}
+    for parent, below in by_parent.items():
+        key = above + clean(str(parent))
+        if isinstance(below, dict):
+            flat.update(_flattened(below, key + PATH_JOINER))
+        elif isinstance(below, list | tuple):
+            flat[key] = _labels(below)
+        else:
+            raise ValueError(f"the regions of '{key}' need to be a list, such as [a, b].")
+    return flat
+
+
+def _repeated(names: list[str]) -> list[str]:
+    return [name for name, times in Counter(names).items() if times > 1]

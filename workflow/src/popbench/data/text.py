@@ -99,11 +99,12 @@ def _read_bytes(path: str | Path, most_bytes: int) -> bytes:
 def _unpacked(raw: io.BufferedReader, path: str | Path) -> Iterator[Any]:
     start = raw.peek(10)
     if start.startswith(b"\x1f\x8b"):
-        yield gzip.open(raw)
+        yield gzip.GzipFile(fileobj=raw)
     elif re.match(rb"BZh\d1AY&SY", start):
-        yield bz2.open(raw)
+        yield bz2.BZ2File(raw)
     elif start.startswith(b"\xfd7zXZ"):
-        yield lzma.open(raw)
+        with lzma.open(raw) as stream:
+            yield stream
     elif start.startswith(b"PK\x03\x04"):
         yield _only_member(zipfile.ZipFile(raw), path)
     elif start.startswith(b"\xd0\xcf\x11\xe0"):

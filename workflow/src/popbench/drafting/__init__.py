@@ -1,0 +1,1 @@
+"""Draft a config from a table of people."""

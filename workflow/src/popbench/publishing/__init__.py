@@ -1,0 +1,1 @@
+"""Make one release and write it for publication."""
