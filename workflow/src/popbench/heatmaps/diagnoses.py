@@ -36,9 +36,9 @@ def _speckle(now: pd.Series, means: pd.DataFrame) -> Diagnosis:
     if speckle <= MOST_SPECKLE:
         return Diagnosis(name, False, evidence)
     kernels = means[means["setting"].isin(["smoothing", "radius"])]
-    calmer = kernels[kernels["noise_speckle"] < speckle]
+    calmer = kernels[kernels["noise_speckle"] <= 0.8 * speckle]
     if calmer.empty:
-        return Diagnosis(name, True, evidence, "No swept smoothing lessens it.")
+        return Diagnosis(name, True, evidence, "No swept smoothing cuts it by a fifth or more.")
     best = calmer.loc[calmer["total_coloured"].idxmax()]
     remedy = (
         f"With {best['setting']} {number(best['value'])} it is {percent(best['noise_speckle'])}, "

@@ -41,9 +41,9 @@ def draw_maps(
     palette = np.vstack([_NO_DATA_COLOUR, ramp])
     left, bottom, right, top = canvas.extent
     stretch = 1 / max(math.cos(math.radians(bottom + top) / 2), 0.2) if canvas.in_degrees else 1
-    width = 9.0 if len(panels) == 1 else 13.0
+    width = 10.0 if len(panels) == 1 else 13.0
     shape = stretch * (top - bottom) / max(right - left, 1e-12)
-    height = min(max(shape * (width - 0.6) / len(panels), 1.5), 5.5) + 1.1
+    height = min(max(shape * (width - 2.8) / len(panels), 0.2 * len(labels)), 5.5) + 0.7
     lines = [_line(outline) for outline in canvas.outlines]
     with sheet(path, (width, height), title, warning, [*notes, canvas.remark]) as figure:
         for axes, (heading, colours) in zip(
@@ -61,7 +61,7 @@ def draw_maps(
             else:
                 axes.set_axis_off()
         keys = [Patch(color=c, label=label) for c, label in zip(palette, labels, strict=True)]
-        figure.legend(handles=keys, loc="outside lower center", ncols=4)
+        axes.legend(handles=keys[::-1], loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def _line(outline: Outline) -> Line:

@@ -30,7 +30,7 @@ def sheet(
     width = size[0]
     heading = textwrap.wrap(title, int(width * 9), max_lines=2, placeholder=" …")
     lines = [line for note in notes for line in textwrap.wrap(note, int(width * 14))]
-    top, bottom = 0.15 + 0.22 * len(heading) + 0.2 * bool(warning), _LINE * len(lines) + 0.08
+    top, bottom = 0.2 + 0.22 * len(heading) + 0.2 * bool(warning), _LINE * len(lines) + 0.08
     height = size[1] + top + bottom
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -38,7 +38,7 @@ def sheet(
         figure.set_layout_engine("constrained", rect=(0, bottom / height, 1, size[1] / height))
         left = 0.15 / width
         figure.text(left, 1 - 0.1 / height, "\n".join(heading), va="top", size=12, weight="bold")
-        figure.text(left, 1 - (top - 0.05) / height, warning, color="#b00020", weight="bold")
+        figure.text(left, 1 - (top - 0.12) / height, warning, color="#b00020", weight="bold")
         figure.text(left, 0.08 / height, "\n".join(lines), va="bottom", linespacing=1.3)
         yield figure
         with atomic_path(path) as scratch:

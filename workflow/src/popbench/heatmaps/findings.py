@@ -81,6 +81,14 @@ def _costs(analysis: Analysis) -> Iterator[str]:
             f"With no noise at all, {changed:,} of the {len(raw.colour):,} cells change colour "
             f"through {listing(causes)}. No ε buys that back."
         )
+    matches = sweeps[(sweeps["metric"] == "coloured") & (sweeps["comparison"] == "total")]
+    kernels = matches[matches["setting"].isin(["smoothing", "radius"])]
+    if kernels["mean"].max() >= total + 0.05:
+        best = kernels.loc[kernels["mean"].idxmax()]
+        yield (
+            f"With {best['setting']} {number(best['value'])}, at the same ε, "
+            f"{percent(best['mean'])} of the coloured cells would match the raw truth."
+        )
 
 
 def _faults(analysis: Analysis) -> Iterator[str]:
@@ -121,7 +129,7 @@ def _undefined(analysis: Analysis) -> Iterator[str]:
     if not raw.spread:
         yield "Every cell has the same count, so the rank correlation is undefined."
     if too_long := [str(k) for k in trial.config.top_k if k >= cells]:
-        yield f"The top {listing(too_long)} take in all {cells} cells, so their overlap is always 1."
+        yield f"With only {cells} cells, the overlap of the top {listing(too_long)} is always 1."
     if trial.config.smoothing and not trial.render.smooths:
         yield "No cell has a neighbour, so nothing is smoothed."
 
@@ -151,9 +159,7 @@ def tables(analysis: Analysis) -> list[dict[str, Any]]:
             [label, *(score(means[release, "previous", metric]) for metric in shown)]
             for release, label in _RELEASES.items()
         ]
-        caption = (
-            f"Agreement from one period to the next, at ε = {number(analysis.focus)}"
-        )
+        caption = f"Agreement from one period to the next, at ε = {number(analysis.focus)}"
         found.append(_table(caption, ["Release", *map(metric_name, shown)], rows))
     return found
 

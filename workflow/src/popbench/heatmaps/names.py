@@ -35,7 +35,7 @@ def places_of(names: Sequence[str], known: Sequence[str]) -> np.ndarray:
         loose = [_loosely(name) for name in known]
         uses = Counter(loose)
         lookup = {name: place for place, name in enumerate(loose) if uses[name] == 1}
-        for i in np.flatnonzero(places < 0):
+        for i in np.flatnonzero(places < 0).tolist():
             places[i] = lookup.get(_loosely(names[i]), -1)
     return places
 

@@ -117,7 +117,10 @@ def _place_names(
         )
     absent = [geography.cells[i] for i in np.setdiff1d(np.arange(len(geography.cells)), places)]
     if absent and config.count and (config.shapes or config.cell_list):
-        notices.append(f"Cells with no row, counted as 0: {len(absent):,} ({some(absent)}).")
+        notices.append(
+            f"Cells with no row, counted as 0: {len(absent):,} ({some(absent)}). "
+            "Noise or smoothing can still colour them."
+        )
     return geography, places_of_rows(column, geography.cells)
 
 

@@ -106,7 +106,7 @@ def _scores(trial: Trial, epsilon: float, floor: float) -> Scores:
             ("noise", "coloured"): coloured_agreement(clean, release),
             ("total", "coloured"): coloured_agreement(raw, release),
             ("noise", "speckle"): float(split.mean()) if len(split) else math.nan,
-            ("noise", "phantoms"): np.count_nonzero(quiet & ~release.empty & clean.empty),
+            ("noise", "phantoms"): float(np.sum(quiet & ~release.empty & clean.empty)),
         }
 
     return trial.scores(epsilon, extra=symptoms)
