@@ -1,0 +1,80 @@
+"""The marginals that AIM may measure, and how far a model is from each."""
+
+import itertools
+import math
+from collections import Counter
+
+import numpy as np
+from numba import njit
+
+from popbench.data.population import Population
+from popbench.queries.workload import Workload
+
+_MOST_COLUMNS = 5
+
+
+class Candidates:
+    """Every subset of a workload feature set plus the region, up to a size."""
+
+    def __init__(self, population: Population, workload: Workload, most_cells: float) -> None:
+        schema = population.schema
+        sizes, region = schema.column_sizes, schema.region_column
+        asked = Counter((*(f for f, _ in query), region) for query in workload.queries)
+        asked = asked or Counter((f, region) for f in range(region))
+        subsets = {
+            subset
+            for columns in asked
+            for order in range(1, min(len(columns), _MOST_COLUMNS) + 1)
+            for subset in itertools.combinations(columns, order)
+        }
+        cells = {clique: math.prod(sizes[column] for column in clique) for clique in subsets}
+        self.cliques = sorted(c for c in subsets if cells[c] <= most_cells or len(c) == 1)
+        self.cells = np.array([cells[clique] for clique in self.cliques])
+        self.padded = np.array([[*c, *[-1] * (_MOST_COLUMNS - len(c))] for c in self.cliques])
+        # A candidate's weight is its overlap with the workload, summed over the queries.
+        demand: Counter[int] = Counter()
+        for columns, queries in asked.items():
+            demand.update(dict.fromkeys(columns, queries))
+        self.weights = np.array([sum(demand[c] for c in clique) for clique in self.cliques], float)
+        self._sizes = np.array(sizes)
+        self._real = np.vstack([population.codes, population.region], dtype=np.int32)
+        self._truth: list[np.ndarray | None] = [None] * len(self.cliques)
+
+    def errors(self, synthetic: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The L1 distance of each chosen marginal of the synthetic columns from the truth."""
+        new = np.array([index for index in chosen if self._truth[index] is None], dtype=int)
+        for index, table in zip(new, self._tables(self._real, new), strict=False):
+            self._truth[index] = table
+        tables = zip(chosen, self._tables(synthetic, chosen), strict=True)
+        return np.array([np.abs(table - self._truth[index]).sum() for index, table in tables])
+
+    def _tables(self, columns: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
+        starts = np.cumsum([0, *self.cells[chosen]])
+        return np.split(_count(columns, self._sizes, self.padded[chosen], starts), starts[1:-1])
+
+
+@njit(cache=True)
+def _count(
+    columns: np.ndarray, sizes: np.ndarray, cliques: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """All tables end to end. Sorted cliques share the work on their common first columns."""
+    counts = np.zeros(starts[-1], dtype=np.int32)
+    block = 8192  # rows at a time, so that the columns stay in the cache
+    cell = np.zeros((cliques.shape[1] + 1, block), dtype=np.uint32)
+    for first in range(0, columns.shape[1], block):
+        for row in range(len(cliques)):
+            depth, shared = 0, row > 0
+            rows = min(block, columns.shape[1] - first)
+            while depth < cliques.shape[1] and cliques[row, depth] >= 0:
+                column = cliques[row, depth]
+                shared = shared and column == cliques[row - 1, depth]
+                if not shared:
+                    size, codes = np.uint32(sizes[column]), columns[column][first : first + rows]
+                    before, after = cell[depth], cell[depth + 1]
+                    for i in range(rows):
+                        after[i] = before[i] * size + np.uint32(codes[i])
+                depth += 1
+            table, found = counts[starts[row] : starts[row + 1]], cell[depth]
+            for i in range(rows):
+                table[found[i]] += 1
+    return counts
