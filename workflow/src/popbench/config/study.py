@@ -8,6 +8,7 @@ from popbench import limits
 from popbench.config.base import Epsilon, Section
 from popbench.config.built_in import DATASETS
 from popbench.config.dataset import DatasetConfig
+from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError, suggestion
 from popbench.mechanisms.base import Mechanism
 from popbench.mechanisms.registry import mechanism_class
@@ -56,7 +57,7 @@ class Subgrid(Section):
 
 
 class RunConfig(Section):
-    datasets: list[str] = Field(["ny19", "us21"], min_length=1)
+    datasets: list[str] = Field(["ny19", "us21"])
     mechanisms: list[str] = Field(["topdown", "mst", "hpd_fixed", "hpd_gen"], min_length=1)
     baselines: list[str] = Field(["zeros"])
     epsilons: list[Epsilon] = Field([0.125, 0.25, 0.5, 1.0, 2.0, 3.0], min_length=1)
@@ -102,6 +103,7 @@ class StudyConfig(Section):
     run: RunConfig = RunConfig()
     mechanisms: dict[str, dict[str, Any]] = Field(default_factory=dict)
     datasets: dict[str, DatasetConfig] = Field(default_factory=dict, validate_default=True)
+    heatmaps: dict[str, HeatmapConfig] = Field(default_factory=dict)
 
     @field_validator("results_dir", "cache_dir")
     @classmethod
@@ -128,6 +130,11 @@ class StudyConfig(Section):
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         run = self.run
+        if not (run.datasets or self.heatmaps):
+            raise ValueError("there is nothing to run: name a dataset in run.datasets.")
+        for name, subgrid in run.subgrids.items():
+            for epsilon in set(subgrid.epsilons or []) - set(run.epsilons):
+                raise ValueError(f"run.subgrids.{name}: ε = {epsilon:g} is not in run.epsilons.")
         for name in run.datasets:
             self.dataset(name)
         for name in [*run.all_mechanisms, *self.mechanisms]:

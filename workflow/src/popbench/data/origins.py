@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from popbench.config.built_in import DATASETS
 from popbench.config.dataset import AcsParquetSource, AcsSource, SimulatedSource, TableSource
 from popbench.config.study import StudyConfig
 from popbench.data import recipes
@@ -33,6 +34,17 @@ def is_simulated(study: StudyConfig, name: str) -> bool:
 def dataset_label(study: StudyConfig, name: str) -> str:
     label = study.dataset(name).label or name
     return f"{label} (simulated)" if is_simulated(study, name) else label
+
+
+def paper_rows(study: StudyConfig, name: str) -> int | None:
+    """The paper's row count, where this is one of the paper's own two datasets."""
+    source = study.dataset(name).source
+    for paper in (DATASETS["ny19"], DATASETS["us21"]):
+        if isinstance(source, AcsSource) and source == AcsSource(
+            **paper["source"], base_url=source.base_url
+        ):
+            return paper["size"]
+    return None
 
 
 def caveats(study: StudyConfig, name: str) -> list[str]:

@@ -17,8 +17,11 @@ class Tree:
     @classmethod
     def from_parents(cls, parents: np.ndarray) -> "Tree":
         n = parents.size
-        if parents.ndim != 1 or (parents == -1).sum() != 1 or not -1 <= parents.min() or (
-            parents.max() >= n
+        if (
+            parents.ndim != 1
+            or (parents == -1).sum() != 1
+            or not parents.min() >= -1
+            or (parents.max() >= n)
         ):
             raise PopbenchError("parents must hold one −1 (the root) and otherwise node numbers.")
         n_children = np.bincount(parents[parents >= 0], minlength=n)

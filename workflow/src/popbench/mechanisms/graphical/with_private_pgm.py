@@ -47,4 +47,6 @@ def _linear_measurement(marginal: NoisyMarginal) -> mbi.LinearMeasurement:
     if np.ptp(sigmas) == 0:
         return mbi.LinearMeasurement(counts, marginal.clique, least)
     weights = least / sigmas
-    return mbi.LinearMeasurement(counts * weights, marginal.clique, least, mbi.WeightedQuery(weights))
+    return mbi.LinearMeasurement(
+        counts * weights, marginal.clique, least, mbi.WeightedQuery(weights)
+    )

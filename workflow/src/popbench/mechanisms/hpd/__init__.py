@@ -15,7 +15,7 @@ from popbench.queries.workload import Workload
 class HPD(Mechanism):
     components: PositiveInt = 1000
     rounds: PositiveInt = 100
-    steps: PositiveInt  # gradient steps after each round
+    steps: PositiveInt = 7  # after each round; see benchmarks/hpd_steps.py
     learning_rate: PositiveFloat
     measure: Literal["cell", "table"] = "cell"
     selection_weight: float = Field(0.5, gt=0, lt=1)  # the paper's a
@@ -42,20 +42,18 @@ class HPD(Mechanism):
 class HPDFixed(HPD):
     """Learns the tables directly."""
 
-    steps: PositiveInt = 20
     learning_rate: PositiveFloat = 0.1
 
     label: ClassVar[str] = "HPD-Fixed"
-    seconds_per_release: ClassVar[float] = 3.0
+    seconds_per_release: ClassVar[float] = 2.0
 
 
 class HPDGen(HPD):
     """Learns a network that maps fixed Gaussian inputs to the tables."""
 
-    steps: PositiveInt = 8
     learning_rate: PositiveFloat = 1e-4
     width: PositiveInt = 512
-    inputs: PositiveInt = 128
+    inputs: PositiveInt = 512
 
     label: ClassVar[str] = "HPD-Gen"
     seconds_per_release: ClassVar[float] = 35.0

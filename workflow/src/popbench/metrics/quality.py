@@ -1,0 +1,46 @@
+"""Ind, Pair and Corr (Tao et al. 2021). The region counts as a column in all three."""
+
+import numpy as np
+
+from popbench.data.population import Population
+from popbench.queries.counting import one_way_marginals, pair_marginals
+
+BAND_CUTS = (0.1, 0.3, 0.5)
+
+
+def quality(real: Population, synthetic: Population) -> dict[str, float]:
+    one_way = map(total_variation, one_way_marginals(real), one_way_marginals(synthetic))
+    pairs = map(total_variation, pair_marginals(real).values(), pair_marginals(synthetic).values())
+    return {
+        "ind": float(np.mean(list(one_way))),
+        "pair": float(np.mean(list(pairs))),
+        "corr": float(np.mean(_bands(real) == _bands(synthetic))),
+    }
+
+
+def total_variation(first: np.ndarray, second: np.ndarray) -> float:
+    """Between two tables of counts. An empty table is as far as can be from any other."""
+    a, b = first.sum(), second.sum()
+    if not (a and b):
+        return float(a != b)
+    return float(np.abs(first / a - second / b).sum() / 2)
+
+
+def cramers_v(table: np.ndarray) -> float:
+    """With Bergsma's bias correction, over the values that occur. A constant column has 0."""
+    rows, columns = table.sum(axis=1), table.sum(axis=0)
+    n, r, c = int(rows.sum()), int(np.count_nonzero(rows)), int(np.count_nonzero(columns))
+    if min(r, c) < 2 or max(r, c) >= n:
+        return 0.0
+    squares = np.square(table, dtype=float)
+    phi_squared = (1 / np.maximum(rows, 1)) @ squares @ (1 / np.maximum(columns, 1)) - 1
+    corrected = max(phi_squared - (r - 1) * (c - 1) / (n - 1), 0.0)
+    freedom = min(size - 1 - (size - 1) ** 2 / (n - 1) for size in (r, c))
+    return min(float(np.sqrt(corrected / freedom)), 1.0)
+
+
+def _bands(population: Population) -> np.ndarray:
+    if "bands" not in population.cache:
+        strengths = [cramers_v(table) for table in pair_marginals(population).values()]
+        population.cache["bands"] = np.digitize(strengths, BAND_CUTS)
+    return population.cache["bands"]
