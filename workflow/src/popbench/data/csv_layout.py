@@ -65,7 +65,9 @@ def find_layout(data: bytes, wanted: Sequence[str], path: str | Path) -> Layout:
     separator = max(readings, key=fit)
     rows = readings[separator]
     by_shape = _header_by_shape(rows)
-    header = max([by_shape, *rows[:50]], key=matches)
+    # A record can hold a wanted name by chance, but it is like the records around it.
+    others = [row for index, row in enumerate(rows[:50]) if _stands_out(rows[index:])]
+    header = max([by_shape, *others], key=matches)
     return Layout(separator, header.cells, header.line)
 
 
@@ -117,6 +119,14 @@ def _header_by_shape(rows: list[_Row]) -> _Row:
         if not is_groups:
             return row
     return rows[0]
+
+
+def _stands_out(rows: list[_Row]) -> bool:
+    """Whether most of the first row's cells are words that do not come again below them."""
+    first, below = rows[0], [row for row in rows[1:20] if row.cells != rows[0].cells]
+    usual = {place for row in below for place in enumerate(row.cells)}
+    named = [place for place in enumerate(first.cells) if place[1]]
+    return sum(p not in usual and not _NUMBER.fullmatch(p[1]) for p in named) > len(named) / 2
 
 
 def _heads_numbers(rows: list[_Row]) -> bool:

@@ -118,7 +118,7 @@ def _encode_feature(
     wrong, strays = lookup[cells.codes] < 0, texts[codes < 0]
     first = cells[wrong.argmax()]
     shown = [first, *(text for text in strays[:5] if text != first)][:5]
-    names = ", ".join(f"'{text[:60]}'" if text else "a blank" for text in shown)
+    names = ", ".join(repr(text[:60]) if text else "a blank" for text in shown)
     if not first:
         hint = "Blank needs `missing: true`."
     elif bins:

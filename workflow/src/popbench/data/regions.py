@@ -64,7 +64,7 @@ def encode_regions(
             above = hierarchy.leaves[np.searchsorted(leaf_parents, parents[row])][:depth]
             under = f" under '{PATH_JOINER.join(above)}'" if above else ""
             siblings = children[starts[parents[row]] : starts[parents[row] + 1]]
-            found = f"'{cells[row][:60]}'" if cells[row] else "a blank"
+            found = repr(cells[row][:60]) if cells[row] else "a blank"
             raise PopbenchError(
                 f"{path}: column '{column}' has regions outside the hierarchy in "
                 f"{rows_at_fault(table, wrong)}: {found}{under}. "

@@ -46,7 +46,7 @@ def read_numbers(table: pd.DataFrame, column: str, path: str | Path) -> pd.Serie
     wrong = (np.isnan(numbers) & (texts != ""))[cells.codes]
     if wrong.any():
         raise PopbenchError(
-            f"{path}: column '{column}' has '{cells[wrong.argmax()][:60]}', which is not a number "
+            f"{path}: column '{column}' has {cells[wrong.argmax()][:60]!r}, which is not a number "
             f"({rows_at_fault(table, wrong)}). Correct it, or leave the cell blank."
         )
     return pd.Series(numbers[cells.codes], index=table.index, name=column)

@@ -83,6 +83,8 @@ def _dataset_section(draft: Draft) -> Iterator[str]:
 
 
 def _regions(key: str, regions: Any, indent: str) -> Iterator[str]:
+    if "" in regions:
+        yield f'{indent}# "" is the region of the rows in which it is blank.'
     if isinstance(regions, list):
         yield from _list(f"{indent}{key}: ", map(_text, regions))
         return

@@ -45,6 +45,7 @@ def draft_dataset(
 ) -> Draft:
     if not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
+    _refuse_units_row(table, path)
     given = [*regions, *([household] if household else [])]
     positions = choose_columns(list(table), given, (), path)
     roles = [table.columns[positions[name]] for name in given]
@@ -84,6 +85,20 @@ def draft_dataset(
         features=features,
         left_out=left_out,
     )
+
+
+def _refuse_units_row(table: pd.DataFrame, path: str) -> None:
+    """A declared schema would reject such a row, but a draft would take it for a person."""
+    head = table.head(1000).astype("str")
+    is_number = head.apply(lambda column: column.str.fullmatch(r"[-+]?[\d.,]*\d"))
+    numeric = is_number[1:].all()
+    words = head.iloc[0][numeric & ~is_number.iloc[0] & (head.iloc[0] != "")]
+    if len(head) > 2 and len(words) and not is_number.iloc[0].any() and words.iloc[0] != "NA":
+        raise PopbenchError(
+            f"{path}, {table.index.name} {table.index[0]}: {words.iloc[0]!r} stands above the "
+            f"numbers of '{words.index[0]}', as in a row of units or a second header. Delete the "
+            "row; if it is a record, move it down."
+        )
 
 
 def _leaves(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:

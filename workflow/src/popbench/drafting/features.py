@@ -86,7 +86,7 @@ def draft_feature(name: str, cells: pd.Categorical, separator: str | None) -> Dr
     is_varied = len(texts) > 10 or np.mean(texts.str.count(" ")) > 3
     if mostly_distinct and is_varied and (is_code or not is_number.all()):
         return LeftOut("most rows differ, like free text or an identifier")
-    values = in_order(list(dict.fromkeys(map(without_point, texts[: 3 * MOST_VALUES].tolist()))))
+    values = _one_spelling_each(texts, counts)
     if len(values) > MOST_VALUES:
         return LeftOut(f"it has over {MOST_VALUES} values; group them, or list them all to use it")
     alike = len(set(map(meaning, values))) < len(values)
@@ -102,6 +102,14 @@ def in_order(labels: list[str]) -> list[str]:
         return not is_number, float(label) if is_number else 0, label
 
     return sorted(labels, key=key)
+
+
+def _one_spelling_each(texts: pd.Index, counts: np.ndarray) -> list[str]:
+    """'Nurse' and 'nurse' are one word, but the short codes 'a' and 'A' may be two."""
+    spellings: dict[str, str] = {}
+    for text in map(without_point, texts[np.argsort(-counts, kind="stable")[: 5 * MOST_VALUES]]):
+        spellings.setdefault(fold(text) if len(text) > 2 else text, text)
+    return in_order(list(spellings.values()))
 
 
 def _looks_serial(numbers: np.ndarray, counts: np.ndarray) -> bool:

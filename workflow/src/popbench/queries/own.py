@@ -17,7 +17,10 @@ from popbench.queries.workload import Condition, Query, Workload
 BLANK = "(blank)"
 ANY = "*"
 
-_NOTE_COLUMNS = {"name", "note", "(column 1)"}
+_NOTE_COLUMNS = {
+    *("name", "id", "label", "description", "(column 1)"),
+    *("note", "notes", "comment", "comments", "remark", "remarks"),
+}
 _COMPARISON = re.compile(r"(<=|>=|<|>|≤|≥)\s*([-+]?[\d.]+(?:e[-+]?\d+)?)")
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FEWER = "Ask fewer queries, or use coarser bins."
@@ -120,7 +123,7 @@ def _alternative(text: str, feature: Feature, matcher: Matcher) -> set[int]:
         return set.intersection(*(_compare(feature, sign, bound) for sign, bound in bounds))
     hint = suggestion(text, [label or BLANK for label in feature.labels])
     raise PopbenchError(
-        f"'{text[:60]}' is not a value of '{feature.name}'. {hint} "
+        f"{text[:60]!r} is not a value of '{feature.name}'. {hint} "
         "Join alternatives with |, and write a range as >=18 & <65."
     )
 

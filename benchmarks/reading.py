@@ -1,0 +1,53 @@
+"""CPU seconds to read simulated tables, beside pandas. Run: python benchmarks/reading.py"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from popbench.config.dataset import DatasetConfig
+from popbench.data.encoding import build_schema, columns_of, encode
+from popbench.data.tables import read_table, write_table
+
+
+def timed(what, work, *arguments, **named):
+    start = time.process_time()
+    result = work(*arguments, **named)
+    print(f"  {what}: {time.process_time() - start:.1f} s")
+    return result
+
+
+def beside_pandas(path, columns):
+    timed("pandas", pd.read_csv, path, usecols=columns, dtype="category", keep_default_na=False)
+    return timed("read_table", read_table, path, columns)
+
+
+def wide(folder, rng):
+    print("200,000 rows, 22 of 290 columns")
+    frame = pd.DataFrame(rng.integers(0, 99, (200_000, 290), dtype=np.int8)).add_prefix("c")
+    write_table(frame, folder / "wide.csv")
+    beside_pandas(folder / "wide.csv", list(frame)[:110:5])
+
+
+def long(folder, rng):
+    print("2,000,000 rows, 10 features, 1,000,000 regions")
+    people, regions = folder / "people.csv", folder / "regions.csv"
+    blocks = pd.DataFrame({"tract": np.arange(1_000_000) // 100, "block": np.arange(1_000_000)})
+    write_table(blocks, regions)
+    features = {f"f{i}": rng.integers(0, 9, 2_000_000) for i in range(10)}
+    write_table(blocks.iloc[rng.integers(0, len(blocks), 2_000_000)].assign(**features), people)
+    dataset = DatasetConfig(
+        source=str(people),
+        hierarchy=[{"column": column, "file": str(regions)} for column in blocks],
+        features={name: {"values": list(range(9))} for name in features},
+    )
+    schema = timed("build_schema", build_schema, dataset)
+    timed("encode", encode, beside_pandas(people, columns_of(schema)), dataset, schema, people)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for case in (wide, long):
+            case(Path(scratch), np.random.default_rng(0))
