@@ -18,8 +18,8 @@ def main() -> None:
     study = parse_config({"datasets": {"sim_state": {"source": source}}}, "hpd_steps")
     population = popbench.load_population(study, "sim_state")
     workload, _ = popbench.random_workloads(population.schema, 3, 3196, generator("queries"))
-    trials = [HPDFixed(steps=steps) for steps in (2, 5, 7, 10)]
-    trials += [HPDGen(steps=steps) for steps in (2, 5, 7, 10)]
+    trials = [HPDFixed(steps=steps) for steps in (2, 5, 10)]
+    trials += [HPDGen(steps=steps) for steps in (2, 5, 10)]
     for mechanism in trials:
         budget = popbench.Budget(1, 1 / 200_000**2)
         ledger = popbench.Ledger(budget, "zcdp", SeededNoise(generator("noise")))

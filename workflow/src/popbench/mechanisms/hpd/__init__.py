@@ -15,7 +15,7 @@ from popbench.queries.workload import Workload
 class HPD(Mechanism):
     components: PositiveInt = 1000
     rounds: PositiveInt = 100
-    steps: PositiveInt = 7  # after each round; see benchmarks/hpd_steps.py
+    steps: PositiveInt = 5  # after each round; see benchmarks/hpd_steps.py
     learning_rate: PositiveFloat
     measure: Literal["cell", "table"] = "cell"
     selection_weight: float = Field(0.5, gt=0, lt=1)  # the paper's a
@@ -56,7 +56,7 @@ class HPDGen(HPD):
     inputs: PositiveInt = 512
 
     label: ClassVar[str] = "HPD-Gen"
-    seconds_per_release: ClassVar[float] = 35.0
+    seconds_per_release: ClassVar[float] = 30.0
 
     def network(self) -> Network:
         return Network(self.inputs, self.width)
