@@ -10,6 +10,7 @@ from scipy import stats
 from popbench.cli import main
 from popbench.commands import heatmap as command
 from popbench.config.heatmap import HeatmapConfig
+from popbench.data.tables import write_table
 from popbench.errors import PopbenchError
 from popbench.heatmaps import charts, outputs, publishing
 from popbench.heatmaps.baseline import baseline_of
@@ -185,7 +186,7 @@ def score_answers(folder, regions, mechanisms):
             epsilon,
             seed,
             "k1",
-            "pay=$1$",
+            "=$1$",
             f"{region:03}",
             10 * region,
             answer(10 * region),
@@ -196,7 +197,7 @@ def score_answers(folder, regions, mechanisms):
         for region in range(regions)
     ]
     columns = "dataset mechanism epsilon seed workload query region truth answer"
-    pd.DataFrame(rows, columns=columns.split()).to_csv(folder / "answers.csv", index=False)
+    write_table(pd.DataFrame(rows, columns=columns.split()), folder / "answers.csv")
     labels = {"datasets": {"NA": "Toy (simulated)"}, "mechanisms": {"mst": "MST"}}
     score_release_maps(folder / "answers.csv", labels, folder)
     return check_summary(folder), pd.read_csv(folder / "utility.csv", keep_default_na=False)
@@ -208,7 +209,7 @@ def test_releases_are_compared_as_maps(tmp_path):
     means = table.query("epsilon == 1").set_index(["mechanism", "metric"])["mean"]
     assert means["mst"].tolist() == [1, 1, 1, 1]
     assert means["zeros"][["top_10", "spearman", "empty"]].tolist() == [10 / 40, 0, 3 / 40]
-    assert "Toy (simulated)" in summary["findings"][0]
+    assert "Toy (simulated), map of “=$1$”" in summary["findings"][0]
     assert "from ε = 0.5 with MST; at no ε that was run with zeros" in summary["findings"][0]
 
 

@@ -62,6 +62,11 @@ def test_adjacency_is_symmetric_with_or_without_a_header(read, header):
     assert "'d'" in data.notices[-1]
 
 
+def test_adjacency_passes_over_other_columns_and_case(read):
+    data = read("id,n\na,1\nb,2\nc,3\n", adjacency="km,from,to\n5,a,B\n6,c,b\n", **TOTALS)
+    assert pairs(data) == {("a", "b"), ("b", "c")}
+
+
 def test_shapes_fix_the_cells_and_mismatches_are_told(read):
     shapes = boxes(
         **{"01": (0, 0, 1, 1), "02": (1, 0, 2, 1), "03": (2, 1, 3, 2), "04": (5, 5, 6, 6)}
@@ -151,7 +156,7 @@ DATED = {**POINTS, "period": "d", "period_edges": ["2020-01-01", "2020-02-01", "
 
 
 def test_dates_fall_between_public_edges(read):
-    table = "y,x,d\n0,0,01/02/2020\n0,0,2020-01-31T23:59:00Z\n0,0,2020-02-29\n0,0,2020-03-01\n"
+    table = "y,x,d\n0,0,01/02/2020\n0,0,2020-01-31T23:59:00Z\n0,0,29 Feb 2020\n0,0,2020-03-01\n"
     data = read(table, date_format="%d/%m/%Y", **DATED)
     assert data.periods == ["2020-01-01 to 2020-01-31", "2020-02-01 to 2020-02-29"]
     assert data.truth.sum(axis=1).tolist() == [1, 2]
@@ -168,7 +173,9 @@ def test_dates_fall_between_public_edges(read):
         ("id,n\na,1.5\n", {**TOTALS, "publish": 1}, "whole numbers"),
         ("id\na\n", {"cell": "id"}, "does not list the empty cells"),
         ("id,n\na,1\n", {**TOTALS, "adjacency": "p,q\nx,y\n"}, "none of the map's cells"),
-        ("id,n\na,1\n", {**TOTALS, "adjacency": "p,q,r\na,a,1\n"}, "3 columns"),
+        ("id,n\na,1\n", {**TOTALS, "adjacency": "p,q,r\na,a,a\n"}, "exactly two columns"),
+        ("id,n\nTotal,3\na,1\nb,2\n", TOTALS, "sum of the others"),
+        ("y,x,p\n0,0,Ana\n0,0,ANA.\n", {**POINTS, "person": "p", "publish": 1}, "'Ana' and 'ANA.'"),
         ("id,n\na,1\n", {**TOTALS, "shapes": "{"}, "not JSON"),
         ("id,n\na,1\n", {**TOTALS, "shapes": "[1]"}, "no list of features"),
         ("id,n\na,1\n", {**TOTALS, "shapes": '[{"properties": {"ID": 1}}]'}, "shape_id.*'ID'"),

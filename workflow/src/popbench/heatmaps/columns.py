@@ -1,6 +1,7 @@
 """Check the columns of a map's table."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from itertools import pairwise
 
@@ -12,6 +13,9 @@ from popbench.data.tables import read_numbers, rows_at_fault
 from popbench.errors import PopbenchError
 from popbench.heatmaps.limits import COUNT
 from popbench.heatmaps.names import places_of_rows
+
+# Forms that cannot be misread, unlike 01/02/2024.
+_PLAIN_DATES = ("%Y/%m/%d", "%Y-%m", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
 
 
 def refuse_rows(table: pd.DataFrame, column: str, bad: np.ndarray, path: str, why: str) -> None:
@@ -71,12 +75,10 @@ def periods_in(
 
 def _day(text: str, date_format: str | None) -> int:
     """The day as written, whatever its time zone; −1 if it is not a date."""
-    if date_format:
-        try:
-            return datetime.strptime(text, date_format).toordinal()
-        except (ValueError, re.error):
-            pass
-    try:
-        return datetime.fromisoformat(text).toordinal()
-    except ValueError:
-        return -1
+    for form in (date_format, "ISO", *_PLAIN_DATES):
+        with suppress(ValueError, re.error):
+            if form == "ISO":
+                return datetime.fromisoformat(text).toordinal()
+            if form:
+                return datetime.strptime(text, form).toordinal()
+    return -1

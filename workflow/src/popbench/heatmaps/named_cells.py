@@ -12,7 +12,7 @@ from popbench.errors import PopbenchError
 from popbench.heatmaps.columns import names_in
 from popbench.heatmaps.limits import CELLS
 from popbench.heatmaps.map_data import Geography
-from popbench.heatmaps.names import in_natural_order, places_of, some
+from popbench.heatmaps.names import in_natural_order, places_of, places_of_rows, some
 from popbench.heatmaps.rendering import adjacency_of
 from popbench.heatmaps.shapes import read_shapes, shape_canvas, touching
 from popbench.heatmaps.tiles import tile_canvas
@@ -24,7 +24,6 @@ _NO_SHAPES = "Cells are tiles in order of name, not in their places: no shapes w
 def named_geography(config: HeatmapConfig, in_table: list[str], notices: list[str]) -> Geography:
     """`in_table` is used only where the table holds totals and nothing else lists the cells."""
     shapes = read_shapes(config.shapes, config.shape_id) if config.shapes else {}
-    header, pairs = _read_pairs(config.adjacency) if config.adjacency else ([], [])
     if config.shapes:
         listed, origin = list(shapes), f"the shapes in {Path(config.shapes).name}"
     elif config.cell_list:
@@ -36,6 +35,7 @@ def named_geography(config: HeatmapConfig, in_table: list[str], notices: list[st
     else:
         listed, origin = [], f"the pairs in {Path(str(config.adjacency)).name}"
 
+    header, pairs = _read_pairs(config.adjacency, listed) if config.adjacency else ([], [])
     if header and (places_of(header, in_natural_order([*listed, *pairs])) >= 0).any():
         pairs = [*header, *pairs]
         notices.append(
@@ -75,13 +75,16 @@ def named_geography(config: HeatmapConfig, in_table: list[str], notices: list[st
     return Geography(cells, adjacency, resolution, origin, canvas)
 
 
-def _read_pairs(path: str) -> tuple[list[str], list[str]]:
+def _read_pairs(path: str, cells: list[str]) -> tuple[list[str], list[str]]:
     """The header, and the names two by two. A blank neighbour lists a cell that has none."""
     table = read_table(path)
+    if table.shape[1] > 2 and len(table):
+        naming = [name for name in table if (places_of_rows(table[name], cells) >= 0).mean() > 0.5]
+        table = table[naming] if len(naming) == 2 else table
     if table.shape[1] != 2:
         raise PopbenchError(
-            f"{path} has {table.shape[1]} columns ({some(list(table.columns))}). "
-            "An adjacency file has two, each holding the name of a cell."
+            f"{path} has the columns {some(list(table.columns))}. "
+            "An adjacency file needs exactly two columns of cell names."
         )
     return [str(name) for name in table.columns], table.to_numpy(dtype=object).ravel().tolist()
 

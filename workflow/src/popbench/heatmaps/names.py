@@ -21,14 +21,24 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
 
 
 def _loosely(name: str) -> str:
-    code = _CODE.fullmatch(name)
-    return code[1] if code else unicodedata.normalize("NFC", name)
+    folded = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    code = _CODE.fullmatch(folded)
+    return code[1] if code else folded
+
+
+def look_alikes(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two of the distinct names that may be one name typed twice, as Ana and ANA or 7 and 007."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (first := seen.setdefault(_loosely(name), name)) != name:
+            return first, name
+    return None
 
 
 def places_of(names: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """Each name's place in `known`, or −1.
 
-    1001 finds 01001, whose zero a spreadsheet dropped, unless that could mean two cells.
+    1001 finds 01001, and KINGS finds Kings, unless that could mean two cells.
     """
     places = pd.Index(known, dtype=object).get_indexer(pd.Index(names, dtype=object))
     if (places < 0).any():

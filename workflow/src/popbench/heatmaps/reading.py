@@ -11,7 +11,7 @@ from popbench.heatmaps.bounding import bounded_counts
 from popbench.heatmaps.columns import coordinates_in, counts_in, names_in, periods_in, refuse_rows
 from popbench.heatmaps.map_data import Geography, MapData
 from popbench.heatmaps.named_cells import named_geography
-from popbench.heatmaps.names import places_of, places_of_rows, some
+from popbench.heatmaps.names import look_alikes, places_of, places_of_rows, some
 from popbench.heatmaps.simulated import simulated_map
 from popbench.limits import check
 
@@ -56,13 +56,27 @@ def read_map(config: HeatmapConfig) -> MapData:
 
     truth = bounded = tally(count)
     if config.person:
-        person = names_in(table, config.person, path).to_numpy(dtype=object)[used]
+        person = _people(table, config, notices)[used]
         bounded = tally(bounded_counts(person, period, cell, count, config.max_per_person))
         notices.append(
             f"The cap of {config.max_per_person:,} for each person keeps {bounded.sum():,.0f} of "
             f"{truth.sum():,.0f}; the loss is part of the total cost."
         )
     return MapData(geography, periods, truth, bounded, notices)
+
+
+def _people(table: pd.DataFrame, config: HeatmapConfig, notices: list[str]) -> np.ndarray:
+    """Merging look-alikes would be no safer: removing one could then shift the other's rows."""
+    column = names_in(table, str(config.person), str(config.table))
+    if alike := look_alikes(pd.unique(column)):
+        doubt = (
+            f"'{config.person}' has both '{alike[0]}' and '{alike[1]}'. If they are one person, "
+            "the cap does not hold. Spell each person one way, or number them."
+        )
+        if config.publish:
+            raise PopbenchError(f"{config.table}: {doubt}")
+        notices.append(doubt)
+    return column.to_numpy(dtype=object)
 
 
 def resolution_of(config: HeatmapConfig) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from popbench.data.spreadsheet import unguarded
 from popbench.data.tables import write_table
 from popbench.heatmaps.charts import log_axis, plot_means
 from popbench.heatmaps.figures import sheet
@@ -31,6 +32,8 @@ def score_release_maps(answers_csv: Path, labels: Labels, out_dir: Path) -> None
     texts = dict.fromkeys([*_MAP, "mechanism", "region"], str)
     blanks = {"answer": ["", "nan", "NaN"]}
     answers = pd.read_csv(answers_csv, dtype=texts, keep_default_na=False, na_values=blanks)
+    for column in (*_MAP, "mechanism"):
+        answers[column] = answers[column].map({t: unguarded(t) for t in answers[column].unique()})
     utility = pd.DataFrame(_rows(answers.dropna(subset="answer")), columns=_COLUMNS)
     write_table(utility, out_dir / "utility.csv")
     maps = [_widest_map(rows) for _, rows in utility.groupby("dataset", sort=False)]

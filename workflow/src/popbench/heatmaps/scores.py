@@ -30,7 +30,7 @@ class View:
         self.place = np.empty(cells, dtype=np.int64)
         self.place[self.order] = np.arange(cells)
         self.rank = (self.above + (self.tied - cells) / 2)[self.place]  # mid-ranks, centred
-        self.spread = math.sqrt(self.rank @ self.rank)
+        self.spread = float(self.rank @ self.rank)
 
     def listed(self, places: np.ndarray | slice, k: int) -> np.ndarray:
         """The chance of being in the top k when ties are broken at random."""
@@ -55,7 +55,9 @@ def spearman(truth: View, release: View) -> float:
         return math.nan
     if not release.spread:
         return 0.0
-    return float(np.clip(truth.rank @ release.rank / (truth.spread * release.spread), -1, 1))
+    return float(
+        np.clip(truth.rank @ release.rank / math.sqrt(truth.spread * release.spread), -1, 1)
+    )
 
 
 def coloured_agreement(truth: View, release: View) -> float:
