@@ -76,6 +76,8 @@ def test_labels_stay_as_typed_through_json(saved):
     assert dataset.features["job"].values == labels
     assert dataset.features["no"].bins == [float("-inf"), 10, 1000, float("inf")]
     assert dataset.hierarchy[1].values == {"NO": ["1"], "01": ["1"]}
+    stored = json.dumps(dataset.model_dump(mode="json"), allow_nan=False)
+    assert type(dataset).model_validate(json.loads(stored)) == dataset
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,7 @@ def test_each_form_reads_as_the_clean_file(saved, form, columns):
     ("content", "message"),
     [
         ("", "is empty"),
+        (";;\n;;\n", "is empty"),
         (TEXT + "02,5", "line 6 has 2 fields.*cut off"),
         (TEXT + "02,5,a,b\n", "line 6 has 4 fields.*quotes"),
         (TEXT.replace("café", '"café'), "line 2: a quote"),
@@ -134,6 +135,11 @@ def test_the_index_is_the_line_in_the_file(saved):
 
 def test_a_record_that_is_blank_in_the_chosen_columns_is_kept(saved):
     assert list(read_table(saved("a,b\n1,\n,\n2,x\n"), ["b"])["b"]) == ["", "x"]
+
+
+def test_a_header_that_repeats_a_name_is_still_the_header(saved):
+    table = read_table(saved("cell,cell\nA,B\nB,C\n"))
+    assert table.to_numpy().tolist() == [["A", "B"], ["B", "C"]]
 
 
 def test_total_is_a_value_where_other_rows_have_it(saved):

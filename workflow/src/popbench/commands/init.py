@@ -41,8 +41,8 @@ def main(arguments: argparse.Namespace) -> None:
         dataset = validated(DatasetConfig, read_config_file(scratch)["datasets"][draft.name])
         encode(table, dataset, build_schema(dataset), path)
 
-    print(f"Wrote {out}: dataset '{draft.name}', {len(draft.features)} features, ", end="")
-    print(f"{draft.n_leaves:,} regions at the finest level.")
+    print(f"Wrote {out}, with the dataset '{draft.name}'.")
+    print(f"  Features: {len(draft.features)}. Regions at the finest level: {draft.n_leaves:,}.")
     for name, reason in list(draft.left_out.items())[:20]:
         print(f"  Left out {name}: {reason}.")
     if len(draft.left_out) > 20:

@@ -1,11 +1,12 @@
 """The `datasets` section."""
 
 import itertools
+import math
 import os
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_serializer, field_validator, model_validator
 
 from popbench import limits
 from popbench.config.base import Section
@@ -69,6 +70,11 @@ class FeatureConfig(Section):
         if isinstance(labels, list) and "" in labels:
             raise ValueError("blank is not listed as a value; set `missing: true` instead.")
         return labels
+
+    @field_serializer("bins")
+    def _open_ends_as_text(self, bins: list[float]) -> list[float | str]:
+        """JSON has no infinity."""
+        return [str(edge) if math.isinf(edge) else edge for edge in bins]
 
     @model_validator(mode="after")
     def _check_domain(self) -> Self:

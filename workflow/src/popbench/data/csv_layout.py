@@ -48,7 +48,7 @@ def find_layout(data: bytes, wanted: Sequence[str], path: str | Path) -> Layout:
     if stated := re.match(r'"?sep=([\t -~])"?[,;\t]*\n', head, re.IGNORECASE):
         separators, head = stated[1], head[stated.end() - 1 :]
     readings = {separator: rows for separator in separators if (rows := _rows(head, separator))}
-    if separators[0] not in readings:
+    if len(readings) < len(separators):
         raise PopbenchError(f"{path} is empty. It needs a header, then one row for each record.")
     folded = {fold(name) for name in wanted}
 
@@ -108,15 +108,16 @@ def _header_by_shape(rows: list[_Row]) -> _Row:
     for index, row in enumerate(rows[:20]):
         if index and row.after_gap and row.filled >= used and _heads_numbers(rows[index:]):
             return row
-    for row, below in zip(rows, [*rows[1:], None], strict=True):
+    for index, (row, below) in enumerate(zip(rows, [*rows[1:], None], strict=True)):
         # Exports leave the name of a first column of row numbers blank.
         if row.filled + (not row.cells[0]) <= used / 2:
             continue
         if below and row.cells[0].startswith("#") and len(row.cells) != width:
             continue
         names = len({*row.cells[1:], row.cells[0] or "row"} - {""})
-        is_groups = below and below.is_text and names < len(set(below.cells) - {""}) == used
-        if not is_groups:
+        # Names of groups of columns repeat or leave gaps, above the true header.
+        is_sparser = below and names < len(set(below.cells) - {""}) == used
+        if not (is_sparser and _heads_numbers(rows[index + 1 :])):
             return row
     return rows[0]
 
