@@ -1,3 +1,15 @@
 """The figures that every study draws. The workflow reads this without importing matplotlib."""
 
-FIGURES = ("fig1", "fig2", "fig3", "fig4", "fig5")
+FIGURES = (
+    "headline",
+    "accountings",
+    "unknown_queries",
+    "crossover",
+    "by_level",
+    "by_region_size",
+    "fig1",
+    "fig2",
+    "fig3",
+    "fig4",
+    "fig5",
+)

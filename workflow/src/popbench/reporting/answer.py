@@ -1,0 +1,123 @@
+"""Which mechanism with a guarantee has the least error, and how sure that is."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from popbench.reporting.intervals import BySeed, Interval, average, mean, ratio, smallest
+from popbench.reporting.view import SURVEY, ZEROS, Case, Entrant, View
+from popbench.reporting.wording import epsilons, listed, number
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The outcome at one ε. Leads are the other's error over the best one's."""
+
+    epsilon: float
+    best: Entrant
+    error: Interval
+    runner_up: Entrant | None
+    lead: Interval | None  # over whichever rival is closest
+    over_zeros: Interval | None
+    survey: str
+    for_scale: list[tuple[Entrant, float]]
+    absent: list[Entrant]  # eligible, and run at other ε but not at this one
+
+    @property
+    def beats_zeros(self) -> bool:
+        """True also where the baseline was not run."""
+        return self.over_zeros is None or self.over_zeros.value > 1
+
+
+def standings(view: View, case: Case, split: str) -> list[Standing]:
+    scores = [(e, runs) for e in view.entrants if (runs := view.scores(case, e, split=split))]
+    found = []
+    for epsilon in view.epsilons:
+        here = [(entrant, runs[epsilon]) for entrant, runs in scores if epsilon in runs]
+        ranked = sorted((pair for pair in here if pair[0].eligible), key=lambda p: average(p[1]))
+        if not ranked:
+            continue
+        (best, runs), *rivals = ranked
+        zeros = next((theirs for entrant, theirs in here if entrant.kind == ZEROS), None)
+        found.append(
+            Standing(
+                epsilon,
+                best,
+                mean(runs).interval(),
+                rivals[0][0] if rivals else None,
+                smallest([ratio(theirs, runs) for _, theirs in rivals]) if rivals else None,
+                # All zeros has no randomness, so one run of it is as good as two.
+                ratio(dict.fromkeys([0, 1], average(zeros)), runs).interval() if zeros else None,
+                _as_a_survey(average(runs), here),
+                [(e, average(theirs)) for e, theirs in here if not e.eligible],
+                [e for e, theirs in scores if e.eligible and epsilon not in theirs],
+            )
+        )
+    return found
+
+
+def certainty(lead: Interval) -> str:
+    if math.isnan(lead.low):
+        return "one seed, so not known"
+    return "beyond seed noise" if lead.low > 1 else "within seed noise"
+
+
+def in_words(found: list[Standing]) -> str:
+    """A few sentences on one workload's known or unknown queries."""
+    if not found:
+        return "No mechanism with a guarantee in this study answers them, so none is recommended."
+    wins = defaultdict(list)
+    for standing in found:
+        wins[standing.best.label].append(standing.epsilon)
+    leads = {s.epsilon: s.lead for s in found if s.lead}
+    if len(wins) == 1 and len(found) > 1:
+        winners = f"{found[0].best.label} has the least error at every ε"
+    else:
+        (first, at), *others = wins.items()
+        rest = (f"{label} at {epsilons(where)}" for label, where in others)
+        winners = "; ".join([f"{first} has the least error at {epsilons(at)}", *rest])
+    if leads:
+        sentences = [f"{winners}.", *_on_the_leads(leads)]
+    else:
+        only = listed(wins)
+        sentences = [f"Only {only} answers them with a guarantee, so it has no rival here."]
+    if losing := [s.epsilon for s in found if not s.beats_zeros]:
+        sentences.append(
+            f"At {epsilons(losing)} it is no better than answering zero to everything, so "
+            "nothing is recommended there."
+        )
+    elif all(s.over_zeros for s in found):
+        close = [s.epsilon for s in found if s.over_zeros and s.over_zeros.low <= 1]
+        doubt = f", though within seed noise at {epsilons(close)}" if close else ""
+        sentences.append(f"It beats answering zero to everything{doubt}.")
+    return " ".join(sentences)
+
+
+def saving(lead: float) -> str:
+    """A lead as the share of the other's error that is saved."""
+    share = 100 * (1 - 1 / lead) if lead else -math.inf
+    return f"{number(float(f'{share:.2g}') if abs(share) < 99 else share)}%"
+
+
+def _on_the_leads(leads: dict[float, Interval]) -> list[str]:
+    values = [lead.value for lead in leads.values()]
+    span = " to ".join(dict.fromkeys([saving(min(values)), saving(max(values))]))
+    sentences = [f"The winner's error is {span} below the runner-up's."]
+    unknown = [epsilon for epsilon, lead in leads.items() if math.isnan(lead.low)]
+    close = [epsilon for epsilon, lead in leads.items() if lead.low <= 1]
+    if close:
+        sentences.append(f"That lead is within seed noise at {epsilons(close)}.")
+    if unknown:
+        sentences.append(f"With one seed, chance cannot be ruled out at {epsilons(unknown)}.")
+    return sentences if close or unknown else [*sentences, "That lead is beyond seed noise."]
+
+
+def _as_a_survey(error: float, here: list[tuple[Entrant, BySeed]]) -> str:
+    surveys = {e.options["percent"]: average(runs) for e, runs in here if e.kind == SURVEY}
+    matched = max((percent for percent, theirs in surveys.items() if error <= theirs), default=0)
+    unmatched = min((percent for percent in surveys if percent > matched), default=0)
+    if matched and unmatched:
+        return f"between a {matched:g}% and a {unmatched:g}% survey"
+    if matched:
+        return f"at least as good as a {matched:g}% survey"
+    return f"worse than a {unmatched:g}% survey" if unmatched else ""

@@ -1,0 +1,35 @@
+"""What the workflow calls: draw the figures, judge the claims, write the report."""
+
+from pathlib import Path
+from typing import Any
+
+from popbench.reporting.names import FIGURES
+from popbench.reporting.view import View
+
+
+def draw_figures(tables: Path, figures: Path) -> None:
+    from popbench.reporting.catalogue import chart
+    from popbench.reporting.drawing import save
+
+    view = View.of(tables)
+    for name in FIGURES:
+        save(view, chart(view, name), figures, name)
+
+
+def write_claims(tables: Path, out: Path) -> None:
+    from popbench.data.tables import write_table
+    from popbench.reporting.judging import brief, judge
+
+    view = View.of(tables)
+    verdicts = judge(view)
+    write_table(verdicts, out)
+    print(brief(view, verdicts))
+
+
+def write_report(
+    study: dict[str, Any], tables: Path, figures: Path, maps: list[Path], out: Path
+) -> None:
+    from popbench.files import write_text
+    from popbench.reporting.report import render
+
+    write_text(out, render(study, tables, figures, maps))

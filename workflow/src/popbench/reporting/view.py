@@ -1,0 +1,198 @@
+"""A study's results arranged for look-up: its mechanisms, its cases and their scores."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from popbench.reporting.intervals import BySeed
+from popbench.reporting.results import Results, read_results
+from popbench.reporting.wording import counted
+
+PAPER_K = 3
+ZEROS, SURVEY = "zeros", "sample"  # the two kinds of baseline that ε does not affect
+DRAWS = {"cells": "drawn by cell", "feature_sets": "drawn by feature set"}
+SPLITS = {"in": "Known queries", "out": "Unknown queries"}
+
+ByEpsilon = dict[float, BySeed]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A mechanism as the study ran it."""
+
+    name: str
+    label: str
+    kind: str
+    options: dict[str, Any]
+    guaranteed: bool
+    baseline: bool
+    uses_workload: bool
+    tables_only: bool  # it answers the known queries and nothing else
+
+    @property
+    def eligible(self) -> bool:
+        return self.guaranteed and not self.baseline
+
+    @property
+    def ignores_epsilon(self) -> bool:
+        return self.kind in (ZEROS, SURVEY)
+
+    @property
+    def marked(self) -> str:
+        return self.label if self.guaranteed else f"{self.label} †"
+
+
+@dataclass(frozen=True)
+class Case:
+    """One workload on one dataset."""
+
+    dataset: str
+    workload: str
+    k: int
+    draw: str
+    known: int
+    unknown: int
+
+    @property
+    def queries(self) -> str:
+        if self.draw not in DRAWS:
+            name = "" if self.workload == "own" else f" ({self.workload})"
+            return counted(self.known, "own query", "own queries") + name
+        size = counted(self.known, f"{self.k}-way query", f"{self.k}-way queries")
+        return f"{size}, {DRAWS[self.draw]}"
+
+
+class View:
+    def __init__(self, results: Results) -> None:
+        self.results, self.study = results, results.study
+        self.datasets: dict[str, dict[str, Any]] = self.study["datasets"]
+        self.epsilons: list[float] = sorted(set(results.errors["epsilon"].tolist()))
+        self.entrants = _entrants(results)
+        self.cases = [
+            Case(row.dataset, row.workload, row.k, row.draw, row.queries_in, row.queries_out)
+            for dataset in self.datasets
+            for row in results.workloads.itertuples()
+            if row.dataset == dataset
+        ]
+
+    @classmethod
+    def of(cls, tables: Path, *, with_claims: bool = False) -> "View":
+        return cls(read_results(tables, ("map_answers", *(() if with_claims else ("claims",)))))
+
+    def label(self, dataset: str) -> str:
+        return str(self.datasets[dataset]["label"])
+
+    def of_kind(self, kind: str) -> Entrant | None:
+        """The mechanism of that name, or else the first variant of it."""
+        found = [entrant for entrant in self.entrants if entrant.kind == kind]
+        return min(found, key=lambda entrant: entrant.name != kind, default=None)
+
+    def main_cases(self, dataset: str | None = None) -> list[Case]:
+        """The workloads that every mechanism ran; all of a dataset's, where it has none such."""
+        if dataset is None:
+            return [case for name in self.datasets for case in self.main_cases(name)]
+        cases = [case for case in self.cases if case.dataset == dataset]
+        facts = self.study["workloads"]
+        return [case for case in cases if facts[case.workload]["for_all_mechanisms"]] or cases
+
+    def featured_cases(self, dataset: str | None = None) -> list[Case]:
+        """Each own workload, and for each draw the largest one whose k is nearest the paper's."""
+        if dataset is None:
+            return [case for name in self.datasets for case in self.featured_cases(name)]
+        cases = self.main_cases(dataset)
+        drawn = [
+            min(same, key=lambda case: (abs(case.k - PAPER_K), -case.known))
+            for draw in dict.fromkeys(case.draw for case in cases if case.draw in DRAWS)
+            if (same := [case for case in cases if case.draw == draw])
+        ]
+        return [case for case in cases if case.draw not in DRAWS] + drawn
+
+    def scores(
+        self,
+        case: Case,
+        entrant: Entrant,
+        metric: str = "mean_abs_error",
+        split: str = "in",
+        part: str = "all",
+    ) -> ByEpsilon:
+        """Each seed's score at each ε. `part` is a level or a group of the breakdown.
+
+        A baseline that ε does not affect has all its runs pooled, and has them at every ε.
+        """
+        found = self._index.get((case.dataset, case.workload, entrant.name, split, part), {})
+        by_epsilon: ByEpsilon = dict(sorted(found.get(metric, {}).items()))
+        if entrant.ignores_epsilon and by_epsilon:
+            pooled = dict(enumerate(v for runs in by_epsilon.values() for v in runs.values()))
+            return dict.fromkeys(self.epsilons, pooled)
+        return by_epsilon
+
+    def shared_epsilons(self, wanted: Iterable[float]) -> list[float]:
+        """The ε nearest to each one wanted, from those that the most mechanisms were run at."""
+        wanted = list(wanted)
+        runs = self.results.errors.groupby("epsilon")["mechanism"].nunique()
+        fullest = [float(epsilon) for epsilon in runs.index[runs == runs.max()]]
+        choices = fullest if len(fullest) >= len(wanted) else self.epsilons
+        chosen: list[float] = []
+        for target in wanted:
+            if left := [epsilon for epsilon in choices if epsilon not in chosen]:
+                chosen.append(nearest(left, target))
+        return sorted(chosen)
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, ...], dict[str, dict[float, Any]]]:
+        index: dict[tuple[str, ...], Any] = defaultdict(lambda: defaultdict(dict))
+        results, scores = self.results, ["mean_abs_error", "accuracy"]
+        parts = results.breakdown
+        relative = parts["mean_abs_error"] / parts["mean_count"].where(parts["mean_count"] > 0)
+        tables: list[tuple[pd.DataFrame, str, list[str]]] = [
+            (results.errors, "level", scores),
+            (parts.assign(relative=relative), "group", [*scores, "answers", "relative"]),
+            (results.quality.assign(split="in", level="all"), "level", ["ind", "pair", "corr"]),
+        ]
+        for table, part, metrics in tables:
+            columns = ["dataset", "workload", "mechanism", "split", part, "epsilon", "seed"]
+            for row in zip(*(table[name].tolist() for name in columns + metrics), strict=True):
+                epsilon, seed, *values = row[5:]
+                for metric, value in zip(metrics, values, strict=True):
+                    if not math.isnan(value):
+                        index[row[:5]][metric].setdefault(epsilon, {})[seed] = value
+        return index
+
+
+def nearest(choices: Iterable[float], target: float) -> float:
+    return min(choices, key=lambda choice: abs(math.log(choice / target)))
+
+
+def _entrants(results: Results) -> list[Entrant]:
+    """In the config's order, baselines last."""
+    errors, facts = results.errors, results.study["mechanisms"]
+    answered = errors[(errors["split"] == "out") & errors["mean_abs_error"].notna()]
+    general = {*results.quality["mechanism"].unique(), *answered["mechanism"].unique()}
+    labels = {name: _label(name, each) for name, each in facts.items()}
+    uses = Counter(labels.values())
+    entrants = [
+        Entrant(
+            name=name,
+            label=labels[name] if uses[labels[name]] == 1 else f"{labels[name]} [{name}]",
+            kind=each["kind"],
+            options=each["options"],
+            guaranteed=each["accounting"] != "none",
+            baseline=each["baseline"],
+            uses_workload=each["uses_workload"],
+            tables_only=name not in general and not each["baseline"],
+        )
+        for name, each in facts.items()
+    ]
+    return sorted(entrants, key=lambda entrant: entrant.baseline)
+
+
+def _label(name: str, facts: dict[str, Any]) -> str:
+    if facts["kind"] == SURVEY and facts["label"] == name:
+        return f"{facts['options']['percent']:g}% sample"
+    return str(facts["label"])

@@ -1,0 +1,27 @@
+"""Numbers and lists as they are printed."""
+
+import math
+from collections.abc import Iterable
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent for any size that a count can have."""
+    if math.isnan(value):
+        return "–"
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    text = f"{value:,.0f}" if 99.95 <= abs(value) < 1e12 else f"{value + 0.0:.3g}"
+    return text.replace("-", "−", 1) if value < 0 else text
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = [*items] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def epsilons(values: Iterable[float]) -> str:
+    return "ε = " + listed(f"{value:g}" for value in values)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
