@@ -30,10 +30,10 @@ class Standing:
 
 
 def standings(view: View, case: Case, split: str) -> list[Standing]:
-    scores = [(e, runs) for e in view.entrants if (runs := view.scores(case, e, split=split))]
+    scores = [(e, grid) for e in view.entrants if (grid := view.scores(case, e, split=split))]
     found = []
     for epsilon in view.epsilons:
-        here = [(entrant, runs[epsilon]) for entrant, runs in scores if epsilon in runs]
+        here = [(entrant, grid[epsilon]) for entrant, grid in scores if epsilon in grid]
         ranked = sorted((pair for pair in here if pair[0].eligible), key=lambda p: average(p[1]))
         if not ranked:
             continue
@@ -58,11 +58,11 @@ def standings(view: View, case: Case, split: str) -> list[Standing]:
 
 def certainty(lead: Interval) -> str:
     if math.isnan(lead.low):
-        return "one seed, so not known"
+        return "too few seeds to rule out chance"
     return "beyond seed noise" if lead.low > 1 else "within seed noise"
 
 
-def in_words(found: list[Standing]) -> str:
+def in_words(view: View, found: list[Standing]) -> str:
     """A few sentences on one workload's known or unknown queries."""
     if not found:
         return "No mechanism with a guarantee in this study answers them, so none is recommended."
@@ -70,7 +70,7 @@ def in_words(found: list[Standing]) -> str:
     for standing in found:
         wins[standing.best.label].append(standing.epsilon)
     leads = {s.epsilon: s.lead for s in found if s.lead}
-    if len(wins) == 1 and len(found) > 1:
+    if len(wins) == 1 and len(found) == len(view.epsilons) > 1:
         winners = f"{found[0].best.label} has the least error at every ε"
     else:
         (first, at), *others = wins.items()
@@ -83,13 +83,15 @@ def in_words(found: list[Standing]) -> str:
         sentences = [f"Only {only} answers them with a guarantee, so it has no rival here."]
     if losing := [s.epsilon for s in found if not s.beats_zeros]:
         sentences.append(
-            f"At {epsilons(losing)} it is no better than answering zero to everything, so "
-            "nothing is recommended there."
+            f"At {epsilons(losing)} even the best is no better than answering zero to everything, "
+            "so nothing is recommended there."
         )
     elif all(s.over_zeros for s in found):
         close = [s.epsilon for s in found if s.over_zeros and s.over_zeros.low <= 1]
         doubt = f", though within seed noise at {epsilons(close)}" if close else ""
-        sentences.append(f"It beats answering zero to everything{doubt}.")
+        sentences.append(f"The best beats answering zero to everything{doubt}.")
+    if absent := dict.fromkeys(entrant.label for s in found for entrant in s.absent):
+        sentences.append(f"Not run at every ε: {listed(absent)}.")
     return " ".join(sentences)
 
 
@@ -102,13 +104,13 @@ def saving(lead: float) -> str:
 def _on_the_leads(leads: dict[float, Interval]) -> list[str]:
     values = [lead.value for lead in leads.values()]
     span = " to ".join(dict.fromkeys([saving(min(values)), saving(max(values))]))
-    sentences = [f"The winner's error is {span} below the runner-up's."]
+    sentences = [f"The best one's error is {span} below the runner-up's."]
     unknown = [epsilon for epsilon, lead in leads.items() if math.isnan(lead.low)]
     close = [epsilon for epsilon, lead in leads.items() if lead.low <= 1]
     if close:
         sentences.append(f"That lead is within seed noise at {epsilons(close)}.")
     if unknown:
-        sentences.append(f"With one seed, chance cannot be ruled out at {epsilons(unknown)}.")
+        sentences.append(f"There are too few seeds to rule out chance at {epsilons(unknown)}.")
     return sentences if close or unknown else [*sentences, "That lead is beyond seed noise."]
 
 

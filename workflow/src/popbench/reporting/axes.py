@@ -11,26 +11,35 @@ from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator, NullLoc
 from popbench.reporting.charts import Axis
 
 _MOST_TICKS = 7
+# Ticks within a decade, from the densest.
+_STEPS = ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
 
 
 def set_axis(axes: Axes, side: Literal["x", "y"], axis: Axis, values: Sequence[float]) -> None:
     line = axes.xaxis if side == "x" else axes.yaxis
     values = [*values, *(axis.ticks or ())]
-    fit = {"log": _log, "counts": _counts, "share": _share, "linear": _linear}[axis.scale]
+    fit = {"log": _log, "counts": _counts, "linear": _linear}[axis.scale]
     scale, limits, ticks = fit(values)
     if axis.ticks and axis.scale == "linear":
         limits = min(values) - 0.3, max(values) + 0.3
     (axes.set_xscale if side == "x" else axes.set_yscale)(**scale)
     (axes.set_xlim if side == "x" else axes.set_ylim)(*limits)
-    labels = axis.ticks or {t: _tick(t) for t in ticks if limits[0] <= t <= limits[1]}
-    room = max(40 // max(len(labels), 1), 6)
+    shown = [tick for tick in ticks if limits[0] <= tick <= limits[1]] or values[:1]
+    labels = axis.ticks or {tick: _tick(tick) for tick in shown}
+    room = max(40 // len(labels), 6)
     texts = [textwrap.fill(text, room, max_lines=2, placeholder="…") for text in labels.values()]
+    if not axis.ticks or axis.scale == "log":
+        texts = list(labels.values())
     line.set_major_locator(FixedLocator(list(labels)))
-    line.set_major_formatter(FixedFormatter(texts if axis.ticks else list(labels.values())))
+    line.set_major_formatter(FixedFormatter(texts))
     line.set_minor_locator(NullLocator())
     line.set_label_text(axis.label)
     # A fixed place saves measuring every tick label, which is most of the cost of a panel.
-    line.set_label_coords(*((0.5, -0.16) if side == "x" else (-0.16, 0.5)))
+    width, height = (pixels / axes.figure.dpi for pixels in axes.bbox.size)
+    if side == "x":
+        line.set_label_coords(0.5, -(0.15 + 0.13 * max(t.count("\n") + 1 for t in texts)) / height)
+    else:
+        line.set_label_coords(-(0.15 + 0.07 * max(map(len, texts))) / width, 0.5)
 
 
 _Fit = tuple[dict[str, Any], tuple[float, float], list[float]]
@@ -48,13 +57,7 @@ def _log(values: Sequence[float]) -> _Fit:
         scale = {"value": "symlog", "linthresh": decades[0], "linscale": 0.5 * step}
         return scale, (-0.3 * decades[0], high * margin), [0, *decades[::step]]
     limits = low / margin, high * margin
-    for steps in (
-        (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8),
-        (1, 1.5, 2, 3, 5, 7),
-        (1, 2, 5),
-        (1, 3),
-        (1,),
-    ):
+    for steps in _STEPS:
         ticks = [
             s * 10.0**p for p in powers for s in steps if limits[0] <= s * 10.0**p <= limits[1]
         ]
@@ -74,15 +77,15 @@ def _counts(values: Sequence[float]) -> _Fit:
     return {"value": "symlog", "linthresh": 1, "linscale": 0.5}, limits, sorted([0, *ticks])
 
 
-def _share(values: Sequence[float]) -> _Fit:
-    return {"value": "linear"}, (-0.05, 1.05), [0, 0.2, 0.4, 0.6, 0.8, 1]
-
-
 def _linear(values: Sequence[float]) -> _Fit:
     low, high = min(values), max(values)
-    margin = 0.07 * (high - low) if high - low > 1e-6 else 0.02
+    margin = max(0.07 * (high - low), 0.005)
     limits = low - margin, high + margin
-    return {"value": "linear"}, limits, list(MaxNLocator(5).tick_values(*limits))
+    return (
+        {"value": "linear"},
+        limits,
+        list(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(*limits)),
+    )
 
 
 def _tick(value: float) -> str:

@@ -48,20 +48,20 @@ class Series:
 @dataclass(frozen=True)
 class Axis:
     label: str
-    scale: Literal["linear", "log", "counts", "share"] = "linear"
+    scale: Literal["linear", "log", "counts"] = "linear"
     ticks: Mapping[float, str] | None = None
 
 
 @dataclass(frozen=True)
 class Panel:
-    title: tuple[str, ...]
+    title: tuple[str, str]  # a heading and a line below it
     x: Axis
     y: Axis
     series: list[Series]
-    kind: Literal["lines", "steps", "points"] = "lines"
+    kind: Literal["lines", "steps", "difference", "points"] = "lines"
     remark: str = ""  # inside the panel; says why, where it has no series
-    marks: list[tuple[Entrant, float]] = field(default_factory=list)  # upright lines
-    y_group: object = None  # panels of one group share their y limits
+    marks: list[tuple[Entrant, float, str]] = field(default_factory=list)  # upright lines
+    group: object = None  # panels of one group share their limits
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Chart:
     columns: int
     datasets: list[str]
     notes: list[str] = field(default_factory=list)
+    key: str = ""  # in place of a legend
 
 
 ERROR = Axis("Mean absolute error (people)", "log")
@@ -93,8 +94,8 @@ def against_epsilon(
     return [s for e in entrants for s in curve(e, view.scores(case, e, metric, split))]
 
 
-def heading(view: View, case: Case, *more: str) -> tuple[str, ...]:
-    return (view.label(case.dataset), case.queries, *more)
+def heading(view: View, case: Case, side: str = "") -> tuple[str, str]:
+    return view.label(case.dataset) + (f": {side}" if side else ""), case.queries
 
 
 def datasets_of(cases: Iterable[Case]) -> list[str]:

@@ -167,7 +167,7 @@ CLAIMS = (
         "similar",
         "Share of MST-against-HPD comparisons with the same winner on both datasets",
         Tolerance(0.8),
-        Evidence.agreement_with_coverage,
+        Evidence.agreement_between_datasets,
     ),
     Claim(
         "mst_best_unknown_accuracy",

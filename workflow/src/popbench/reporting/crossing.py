@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from popbench.reporting.intervals import BySeed, average
 from popbench.reporting.view import DRAWS, Case, Entrant, View
-from popbench.reporting.wording import number
+from popbench.reporting.wording import number, ways
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Sweep:
 
     @property
     def queries(self) -> str:
-        return f"{self.cases[0].k}-way queries, {DRAWS[self.cases[0].draw]}"
+        return f"{ways(self.cases[0].k)} queries {DRAWS[self.cases[0].draw]}"
 
     def errors(self, view: View, entrant: Entrant, epsilon: float) -> dict[float, BySeed]:
         found = {float(case.known): view.scores(case, entrant).get(epsilon) for case in self.cases}
@@ -39,14 +39,16 @@ class Crossing:
     tried: tuple[float, float]
 
     def __str__(self) -> str:
-        ends = self._text(self.low), self._text(self.high)
-        text = self._text(self.size)
-        return text if set(ends) == {text} else f"{text} ({ends[0]} to {ends[1]})"
+        ends = self.text(self.low), self.text(self.high)
+        text = self.text(self.size)
+        return text if set(ends) == {text} else f"{text} (seeds: {ends[0]} – {ends[1]})"
 
-    def _text(self, size: float) -> str:
+    def text(self, size: float) -> str:
         if size == 0:
-            return f"under {number(self.tried[0])}"
-        return f"over {number(self.tried[1])}" if math.isinf(size) else number(float(f"{size:.2g}"))
+            return f"{number(self.tried[0])} or fewer"
+        if math.isinf(size):
+            return f"none up to {number(self.tried[1])}"
+        return number(float(f"{size:.2g}"))
 
 
 def sweeps(view: View) -> list[Sweep]:

@@ -120,14 +120,13 @@ class Evidence:
                 found[f"k = {k}"] = mean(above if rows["first"].iloc[0] == topdown.name else below)
         return found
 
-    def agreement_with_coverage(self) -> Comparisons:
+    def agreement_between_datasets(self) -> Comparisons:
         """The share of MST-against-HPD comparisons with the same outcome on the other dataset."""
         facts = self.view.datasets
-        others = [name for name in facts if facts[name]["recipe"] == "coverage"]
-        if facts[self.dataset]["recipe"] != "state" or not others:
-            raise Unsupported(
-                "It needs a dataset of the state recipe and one of the coverage recipe."
-            )
+        counterpart = {"state": "coverage", "coverage": "state"}.get(facts[self.dataset]["recipe"])
+        others = [name for name in facts if counterpart and facts[name]["recipe"] == counterpart]
+        if not others:
+            raise Unsupported("It needs two datasets, made by the state and coverage recipes.")
         # The paper's own dataset, or else real data, is the better one to compare with.
         other = min(
             others, key=lambda name: (not facts[name]["paper_rows"], facts[name]["simulated"])

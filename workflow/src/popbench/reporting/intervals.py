@@ -13,7 +13,7 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Interval:
-    """`low` and `high` are NaN where one seed leaves the spread unknown."""
+    """A limit is NaN where one seed leaves it unknown."""
 
     value: float
     low: float
@@ -66,12 +66,13 @@ def smallest(estimates: Sequence[Estimate]) -> Interval:
     """The least of several quantities.
 
     The true least one lies above its own lower limit, so the lowest lower limit needs no
-    correction. Any upper limit may come out too low by chance, so those share ALPHA.
+    correction. Any upper limit may come out too low by chance, so those share ALPHA. A quantity
+    with one seed leaves the lower limit unknown, but the others still give an upper one.
     """
     return Interval(
         min(each.value for each in estimates),
         float(np.min([each.interval().low for each in estimates])),
-        float(np.min([each.interval(ALPHA / len(estimates)).high for each in estimates])),
+        float(np.fmin.reduce([each.interval(ALPHA / len(estimates)).high for each in estimates])),
         min(each.seeds for each in estimates),
     )
 
@@ -80,7 +81,7 @@ def largest(estimates: Sequence[Estimate]) -> Interval:
     """The mirror image of `smallest`."""
     return Interval(
         max(each.value for each in estimates),
-        float(np.max([each.interval(ALPHA / len(estimates)).low for each in estimates])),
+        float(np.fmax.reduce([each.interval(ALPHA / len(estimates)).low for each in estimates])),
         float(np.max([each.interval().high for each in estimates])),
         min(each.seeds for each in estimates),
     )

@@ -95,7 +95,7 @@ def _row(claim: Claim, evidence: Evidence) -> dict[str, Any]:
 
 def _is_firm(found: Interval, tolerance: Tolerance) -> bool:
     """Whether every value in the interval gives the same verdict."""
-    if math.isnan(found.low) or math.isnan(found.high):
-        return False
-    spans = found.low < tolerance.low and tolerance.high < found.high
-    return not spans and tolerance.admits(found.low) == tolerance.admits(found.high)
+    low = -math.inf if math.isnan(found.low) else found.low
+    high = math.inf if math.isnan(found.high) else found.high
+    spans = low < tolerance.low and tolerance.high < high
+    return not spans and tolerance.admits(low) == tolerance.admits(high)

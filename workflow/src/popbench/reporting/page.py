@@ -43,5 +43,7 @@ def picture(path: Path, title: str, caption: str) -> Picture:
 
 def span(interval: Interval, floor: float = -math.inf) -> str:
     if math.isnan(interval.low):
-        return ""
+        return "" if math.isnan(interval.high) else f"at most {number(interval.high)}"
+    if math.isnan(interval.high):
+        return f"at least {number(interval.low)}"
     return f"{number(max(interval.low, floor))} to {number(interval.high)}"

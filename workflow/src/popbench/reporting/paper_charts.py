@@ -24,14 +24,14 @@ NO_UNKNOWN = (
     "No workload here has unknown (out-of-distribution) queries: an own workload has none, and a "
     "random one has none when the known queries use up the schema's cells."
 )
-_SHARE = Axis("Share of answers at or below", "share")
+_SHARE = Axis("Share of answers at or below")
 
 
 def accuracy_in_and_out(view: View) -> Chart:
     cases = [case for case in view.featured_cases() if case.unknown]
     if not cases:
         raise Unsupported(NO_UNKNOWN)
-    x, y = Axis("Accuracy on known queries", "share"), Axis("Accuracy on unknown queries", "share")
+    x, y = Axis("Accuracy on known queries"), Axis("Accuracy on unknown queries")
     panels = []
     for case in cases:
         series = []
@@ -89,7 +89,9 @@ def error_distributions(view: View) -> Chart:
                 if at == epsilon or entrant.ignores_epsilon:
                     series += curve(entrant, cumulative(own[own["epsilon"] == at]))
             panels.append(
-                Panel(heading(view, case, f"ε = {epsilon:g}"), x, _SHARE, series, "steps")
+                Panel(
+                    heading(view, case, f"ε = {epsilon:g}"), x, _SHARE, series, "steps", group=case
+                )
             )
     return Chart(
         "Figure 3. Distribution of errors on known queries",
@@ -117,21 +119,14 @@ def paired_differences(view: View) -> Chart:
     paired = [case for case in view.cases if not rows_of(table, case).empty]
     cases = [case for case in paired if case in view.main_cases()] or paired
     cases.sort(key=lambda case: (case.draw, case.k, case.known))
-    x, panels = Axis("Difference in absolute error (people)", "counts"), []
+    x, panels = Axis("|error of A| − |error of B|", "counts"), []
     for case in cases:
         rows = rows_of(table, case)
         below, tied, above = map(average, signs(rows))
-        remark = f"A is closer: {below:.1%}\nTied: {tied:.1%}\nB is closer: {above:.1%}"
-        panels.append(
-            Panel(
-                heading(view, case, _mean_errors(view, case, epsilon, first, second)),
-                x,
-                _SHARE,
-                curve(first, cumulative(rows)),
-                "steps",
-                remark,
-            )
-        )
+        remark = f"A is closer: {below:.1%}\nTied: {tied:.1%}\nB is closer: {above:.1%}\n\n"
+        remark += _mean_errors(view, case, epsilon, first, second)
+        series = curve(first, cumulative(rows))
+        panels.append(Panel(heading(view, case), x, _SHARE, series, "difference", remark, group=1))
     draws = len({case.draw for case in cases})
     return Chart(
         f"Figure 4. {first.marked} against {second.marked}, answer by answer, at ε = {epsilon:g}",
@@ -140,7 +135,7 @@ def paired_differences(view: View) -> Chart:
         panels,
         min(-(-len(cases) // draws), 4),
         datasets[:1],
-        [f"The difference is |error of A| − |error of B|. A: {first.marked}. B: {second.marked}."],
+        key=f"A: {first.marked}.  B: {second.marked}.",
     )
 
 
@@ -166,6 +161,7 @@ def synthetic_quality(view: View) -> Chart:
             epsilon_axis(view),
             y,
             against_epsilon(view, case, view.entrants, metric),
+            group=(case.dataset, metric),
         )
         for case in cases
         for metric, y in axes.items()
@@ -188,9 +184,9 @@ def _datasets_from(view: View, recipe: str) -> list[str]:
 
 
 def _mean_errors(view: View, case: Case, epsilon: float, first: Entrant, second: Entrant) -> str:
-    named = {"A": first, "B": second, "all zeros": view.of_kind(ZEROS)}
-    return "Mean error: " + ", ".join(
-        f"{name} {number(average(runs))}"
+    named = {"A": first, "B": second, "All zeros": view.of_kind(ZEROS)}
+    return "Mean error\n" + "\n".join(
+        f"{name}: {number(average(runs))}"
         for name, entrant in named.items()
         if entrant and (runs := view.scores(case, entrant).get(epsilon))
     )

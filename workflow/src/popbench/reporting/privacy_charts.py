@@ -35,7 +35,9 @@ def headline(view: View) -> Chart:
     shown += [entrant for kind in (ZEROS, SURVEY) if (entrant := view.of_kind(kind))]
     splits = list(SPLITS) if any(case.unknown for case in cases) else ["in"]
     panels = [
-        _error_panel(view, case, shown, SPLITS[split], split) for case in cases for split in splits
+        _error_panel(view, case, shown, SPLITS[split].lower(), split)
+        for case in cases
+        for split in splits
     ]
     return Chart(
         "Error at equal privacy",
@@ -58,7 +60,7 @@ def accountings(view: View) -> Chart:
         )
     others = [e for e in view.entrants if not e.tables_only and (e.eligible or e.kind == ZEROS)]
     cases = _detailed_cases(view)
-    sides = {"The paper's accounting": unpaid, "Equal privacy": paid}
+    sides = {"the paper's accounting": unpaid, "equal privacy": paid}
     panels = [
         _error_panel(view, case, [*tables, *others], side)
         for case in cases
@@ -72,7 +74,7 @@ def accountings(view: View) -> Chart:
         panels,
         4 if len(cases) > 2 else 2,
         datasets_of(cases),
-        [f"This study has no noisy tables under {s.lower()}." for s in sides if not sides[s]],
+        [f"This study has no noisy tables under {s}." for s in sides if not sides[s]],
     )
 
 
@@ -109,10 +111,10 @@ def crossover(view: View) -> Chart:
         for epsilon in epsilons:
             errors = {e.name: sweep.errors(view, e, epsilon) for e in shown}
             found = [(e, crossing(errors[e.name], errors[rival.name])) for e in tables]
-            title = (view.label(sweep.cases[0].dataset), sweep.queries, f"ε = {epsilon:g}")
+            title = (f"{view.label(sweep.cases[0].dataset)}: ε = {epsilon:g}", sweep.queries)
             series = [series for e in shown for series in curve(e, errors[e.name])]
-            marks = [(e, at.size) for e, at in found if at and 0 < at.size < math.inf]
-            panels.append(Panel(title, x, ERROR, series, marks=marks, y_group=title[:2]))
+            marks = [(e, at.size, f"crossing: {at.text(at.size)}") for e, at in found if at]
+            panels.append(Panel(title, x, ERROR, series, marks=marks, group=sweep))
     rival_names = listed(dict.fromkeys(rivals))
     return Chart(
         "The workload size at which noisy tables lose to synthetic data",
@@ -121,10 +123,7 @@ def crossover(view: View) -> Chart:
         panels,
         len(epsilons),
         datasets_of(sweep.cases[0] for sweep in usable),
-        [
-            f"An upright line marks the size beyond which those tables stay behind {rival_names}. "
-            "There is none where that size lies outside the range tried."
-        ],
+        [f"An upright line marks the size beyond which those tables stay behind {rival_names}."],
     )
 
 
@@ -183,8 +182,8 @@ def _error_panel(
     series = against_epsilon(view, case, shown, "mean_abs_error", split)
     absent = split == "out" and not case.unknown
     remark = "This workload has no unknown queries." if absent else ""
-    title = heading(view, case, *([side] if side else []))
-    return Panel(title, epsilon_axis(view), ERROR, series, remark=remark, y_group=case)
+    title = heading(view, case, side)
+    return Panel(title, epsilon_axis(view), ERROR, series, remark=remark, group=case)
 
 
 def _parts_panel(

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from popbench.config.built_in import DATASETS
 from popbench.reporting.page import Cell, Table
 from popbench.reporting.view import View, nearest
 from popbench.reporting.wording import counted
@@ -60,14 +61,14 @@ def sensitivity_table(view: View) -> Table | None:
         if not math.isnan(found[1]):
             rows.append([view.label(case.dataset), case.queries, *(f"{n:,.0f}" for n in found)])
     columns = ["Dataset", "Workload", "Attained", "Proven bound", "Loose bound"]
-    return Table("", columns, rows) if rows else None
+    return Table("", columns, rows, stacks=True) if rows else None
 
 
 def provenance_tables(study: dict[str, Any]) -> list[Table]:
     data: list[list[str | Cell]] = []
     files: list[list[str | Cell]] = []
     for facts in study["datasets"].values():
-        paper = f"{facts['paper_rows']:,}" if facts["paper_rows"] else "not a dataset of the paper"
+        paper = _paper_rows(facts)
         regions = Cell(f"{facts['regions']:,}", " → ".join(facts["levels"]))
         sizes = ", ".join(f"{name} ({size})" for name, size in facts["features"].items())
         features = Cell(str(len(facts["features"])), sizes)
@@ -87,16 +88,24 @@ def provenance_tables(study: dict[str, Any]) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
+def _paper_rows(facts: dict[str, Any]) -> Cell:
+    if facts["paper_rows"]:
+        return Cell(f"{facts['paper_rows']:,}")
+    if like := {"state": "ny19", "coverage": "us21"}.get(facts["recipe"]):
+        return Cell(f"{DATASETS[like]['size']:,}", "the same recipe, but on other data")
+    return Cell("–", "not a dataset of the paper")
+
+
 def _ledger(guarantee: dict[str, Any]) -> Cell:
     """Entries that differ only in their numbers are one line."""
-    costs = defaultdict(list)
+    costs: dict[tuple[str, str], list[float]] = defaultdict(list)
     for entry in guarantee["ledger"]:
-        purpose = re.sub(r"\d+(\W+\d+)*", "#", entry["purpose"])
+        purpose = re.sub(r" \d+((\W+| and )\d+)*(?![\w-])", "", entry["purpose"])
         costs[purpose, entry["noise"]].append(entry["cost"] / guarantee["budget"])
     if not costs:
         return Cell("No measurements")
     if len(costs) > _MOST_LEDGER_LINES:
-        by_noise = defaultdict(list)
+        by_noise: dict[tuple[str, str], list[float]] = defaultdict(list)
         for (_, noise), shares in costs.items():
             by_noise["various", noise] += shares
         costs = by_noise

@@ -1,6 +1,5 @@
 """The report's sections on results: the answer, accuracy, crossings and claims."""
 
-import math
 from typing import Any
 
 from popbench.reporting.answer import Standing, certainty, in_words, saving, standings
@@ -24,7 +23,7 @@ def answers(view: View) -> list[dict[str, Any]]:
             found = standings(view, case, split)
             short = split == "out" and case.unknown < case.known
             note = f" The schema left room for only {case.unknown:,} of them." if short else ""
-            sentences[name] = in_words(found) + note
+            sentences[name] = in_words(view, found) + note
             tables += [_standings_table(name, found)] if found else []
         block = {"title": _title(view, case), "sentences": sentences, "tables": tables}
         blocks.append(block | {"featured": case in featured})
@@ -81,9 +80,8 @@ def claim_blocks(view: View) -> list[dict[str, Any]]:
         rows: list[list[str | Cell]] = []
         for row in claims.itertuples():
             tone = {HOLDS: "good", FAILS: "bad"}.get(row.verdict, "muted")
-            doubt = "one seed only" if row.seeds == 1 else "other seeds could overturn it"
-            interval = span(Interval(row.ours, row.low, row.high, 0))
-            ours = Cell(number(row.ours), "" if math.isnan(row.high) else interval)
+            doubt = "some runs have one seed" if row.seeds == 1 else "other seeds could overturn it"
+            ours = Cell(number(row.ours), span(Interval(row.ours, row.low, row.high, 0)))
             rows.append(
                 [
                     Cell(row.statement, row.measure),
@@ -127,7 +125,7 @@ def _standings_table(name: str, found: list[Standing]) -> Table:
             better = Cell(f"{saving(over.value)} less error", certainty(over))
             zeros = better if standing.beats_zeros else Cell("no better", tone="bad")
         notes = "\n".join(filter(None, [span(standing.error, floor=0), standing.survey]))
-        scale = "; ".join(f"{e.marked}: {number(error)}" for e, error in standing.for_scale)
+        scale = "\n".join(f"{e.marked}: {number(error)}" for e, error in standing.for_scale)
         error = Cell(number(standing.error.value), notes)
         rows.append([f"{standing.epsilon:g}", best, error, lead, zeros, Cell("", scale)])
     return Table(name, columns, rows, stacks=True)

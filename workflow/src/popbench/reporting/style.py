@@ -33,19 +33,31 @@ def mechanism_looks(
 ) -> dict[str, tuple[str, str]]:
     """A (colour, marker) pair for each name. `kinds` says what each variant is a variant of.
 
-    Other names take a spare colour picked by a checksum of the name, so they keep it from one
-    study to the next unless two of them pick the same one.
+    A name that extends a built-in one, such as `mst_small`, gets a shade of its colour. Others get
+    a spare one by a checksum of the name, so they keep it from study to study unless two collide.
     """
     looks = {name: BUILT_IN_LOOKS[name] for name in names if name in BUILT_IN_LOOKS}
     for name in sorted(set(names) - set(looks)):
-        is_baseline = (kinds or {}).get(name) in BASELINES
-        colours = [colour for colour, _ in looks.values()]
-        colour = _least_used(SPARE_GREYS if is_baseline else SPARE_COLOURS, colours, name)
-        markers = [marker for _, marker in looks.values()]
-        looks[name] = colour, _least_used(SPARE_MARKERS, markers, name)
+        parent = max((n for n in BUILT_IN_LOOKS if name.startswith(f"{n}_")), key=len, default="")
+        colours = _rotated(SPARE_COLOURS, name)
+        if (kinds or {}).get(name, parent) in BASELINES:
+            colours = _rotated(SPARE_GREYS, name)
+        elif parent and parent not in BASELINES:
+            colours = [*_shades(BUILT_IN_LOOKS[parent][0]), *colours]
+        used = [part for look in looks.values() for part in look]
+        markers = _rotated(SPARE_MARKERS, name)
+        looks[name] = min(colours, key=used.count), min(markers, key=used.count)
     return {name: looks[name] for name in names}
 
 
-def _least_used(choices: Sequence[str], used: list[str], name: str) -> str:
+def _rotated(choices: Sequence[str], name: str) -> list[str]:
     first = zlib.crc32(name.encode()) % len(choices)
-    return min([*choices[first:], *choices[:first]], key=used.count)
+    return [*choices[first:], *choices[:first]]
+
+
+def _shades(colour: str) -> list[str]:
+    """A darker and a lighter one; lightness is a difference that every reader sees."""
+    channels = bytes.fromhex(colour[1:])
+    darker = bytes(round(0.6 * value) for value in channels)
+    lighter = bytes(round(0.55 * value + 0.45 * 255) for value in channels)
+    return [f"#{shade.hex().upper()}" for shade in (darker, lighter)]

@@ -125,11 +125,11 @@ data.</p>
 guarantee covers the whole release compete. Baselines and mechanisms marked † are shown for scale
 and never recommended.
 {% if results.unguaranteed %}
-That rules out {{ results.unguaranteed }}, which cannot offer such a guarantee.
+That rules out {{ results.unguaranteed }}, for lack of such a guarantee.
 {% endif %}
 </p>
 {% set featured = results.answers | selectattr("featured") | list %}
-{% for block in featured %}{{ answer(block, featured | length == 1) }}{% endfor %}
+{% for block in featured %}{{ answer(block, loop.first) }}{% endfor %}
 {% if results.answers | length > featured | length %}
 <details><summary>The answer for the other workloads</summary>
 {% for block in results.answers | rejectattr("featured") %}{{ answer(block) }}{% endfor %}
@@ -141,9 +141,9 @@ That rules out {{ results.unguaranteed }}, which cannot offer such a guarantee.
 <dt>ε (epsilon)</dt>
 <dd>The privacy budget. A smaller ε protects people more, and needs more noise.</dd>
 <dt>Query, workload</dt>
-<dd>A query counts the people with some traits in every region; a 3-way query names three traits.
-A workload is a list of queries. Drawing them by cell gives mostly rare combinations of traits;
-drawing them by feature set gives more common ones.</dd>
+<dd>A query counts the people with some traits in every region; a three-way query names three
+traits. A workload is a list of queries. Drawing them by cell gives mostly rare combinations of
+traits; drawing them by feature set gives more common ones.</dd>
 <dt>Known and unknown queries</dt>
 <dd>Known (in-distribution) queries are named before the release is made. Unknown
 (out-of-distribution) ones are asked afterwards.</dd>
@@ -198,7 +198,7 @@ totals is the harder test.</p>
 <section id="claims"><h2>The paper's claims</h2>
 <p>The claims of Maddi et al. (2024), <i>Benchmarking Private Population Data Release Mechanisms:
 Synthetic Data vs. TopDown</i>. Each verdict is about the data named above it. Unless a claim says
-otherwise it is tested on known 3-way queries, and TopDown is the paper's, which has no
+otherwise it is tested on known three-way queries, and TopDown is the paper's, which has no
 workload-level guarantee.</p>
 {% for block in results.claims %}{{ folded(block.title, block.table, loop.first) }}{% endfor %}
 </section>

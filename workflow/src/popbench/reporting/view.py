@@ -12,7 +12,7 @@ import pandas as pd
 
 from popbench.reporting.intervals import BySeed
 from popbench.reporting.results import Results, read_results
-from popbench.reporting.wording import counted
+from popbench.reporting.wording import counted, ways
 
 PAPER_K = 3
 ZEROS, SURVEY = "zeros", "sample"  # the two kinds of baseline that ε does not affect
@@ -64,14 +64,17 @@ class Case:
         if self.draw not in DRAWS:
             name = "" if self.workload == "own" else f" ({self.workload})"
             return counted(self.known, "own query", "own queries") + name
-        size = counted(self.known, f"{self.k}-way query", f"{self.k}-way queries")
-        return f"{size}, {DRAWS[self.draw]}"
+        size = counted(self.known, f"{ways(self.k)} query", f"{ways(self.k)} queries")
+        return f"{size} {DRAWS[self.draw]}"
 
 
 class View:
     def __init__(self, results: Results) -> None:
         self.results, self.study = results, results.study
-        self.datasets: dict[str, dict[str, Any]] = self.study["datasets"]
+        scored = set(results.workloads["dataset"])
+        self.datasets: dict[str, dict[str, Any]] = {
+            name: facts for name, facts in self.study["datasets"].items() if name in scored
+        }
         self.epsilons: list[float] = sorted(set(results.errors["epsilon"].tolist()))
         self.entrants = _entrants(results)
         self.cases = [
@@ -94,12 +97,13 @@ class View:
         return min(found, key=lambda entrant: entrant.name != kind, default=None)
 
     def main_cases(self, dataset: str | None = None) -> list[Case]:
-        """The workloads that every mechanism ran; all of a dataset's, where it has none such."""
+        """Own workloads and those that every mechanism ran; failing that, all of a dataset's."""
         if dataset is None:
             return [case for name in self.datasets for case in self.main_cases(name)]
         cases = [case for case in self.cases if case.dataset == dataset]
         facts = self.study["workloads"]
-        return [case for case in cases if facts[case.workload]["for_all_mechanisms"]] or cases
+        main = [c for c in cases if facts[c.workload]["for_all_mechanisms"] or c.draw not in DRAWS]
+        return main or cases
 
     def featured_cases(self, dataset: str | None = None) -> list[Case]:
         """Each own workload, and for each draw the largest one whose k is nearest the paper's."""

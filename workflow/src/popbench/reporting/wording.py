@@ -25,3 +25,8 @@ def epsilons(values: Iterable[float]) -> str:
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def ways(k: int) -> str:
+    """In words, since it often follows a number."""
+    return f"{dict(enumerate(['one', 'two', 'three', 'four', 'five'], start=1)).get(k, k)}-way"
