@@ -25,8 +25,8 @@ def test_the_winner_depends_on_epsilon_and_on_what_is_known(tmp_path):
     found, words = answer(tmp_path, mechanisms)
     assert "mst has the least error at ε = 0.125; topdown_zcdp at ε = 3." in words
     assert found[1].lead.value == pytest.approx((30 + 2 / 3) / (3196**0.5 / 3))
-    assert "39% to 90% below" in words and "beyond seed noise" in words
-    assert answer(tmp_path, mechanisms, "out")[1].startswith("Only mst answers them")
+    assert "39% to 90% less error" in words and "beyond seed noise" in words
+    assert answer(tmp_path, mechanisms, "out")[1].startswith("Baselines aside, only mst")
 
 
 def test_a_lead_must_be_clear_of_every_rival_not_just_the_runner_up(tmp_path):

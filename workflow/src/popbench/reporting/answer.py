@@ -70,8 +70,9 @@ def in_words(view: View, found: list[Standing]) -> str:
     for standing in found:
         wins[standing.best.label].append(standing.epsilon)
     leads = {s.epsilon: s.lead for s in found if s.lead}
+    best = found[0].best.label if len(wins) == 1 else "The winner"
     if len(wins) == 1 and len(found) == len(view.epsilons) > 1:
-        winners = f"{found[0].best.label} has the least error at every ε"
+        winners = f"{best} has the least error at every ε"
     else:
         (first, at), *others = wins.items()
         rest = (f"{label} at {epsilons(where)}" for label, where in others)
@@ -80,7 +81,7 @@ def in_words(view: View, found: list[Standing]) -> str:
         sentences = [f"{winners}.", *_on_the_leads(leads)]
     else:
         only = listed(wins)
-        sentences = [f"Only {only} answers them with a guarantee, so it has no rival here."]
+        sentences = [f"Baselines aside, only {only} answers them with a guarantee."]
     if losing := [s.epsilon for s in found if not s.beats_zeros]:
         sentences.append(
             f"At {epsilons(losing)} even the best is no better than answering zero to everything, "
@@ -89,7 +90,7 @@ def in_words(view: View, found: list[Standing]) -> str:
     elif all(s.over_zeros for s in found):
         close = [s.epsilon for s in found if s.over_zeros and s.over_zeros.low <= 1]
         doubt = f", though within seed noise at {epsilons(close)}" if close else ""
-        sentences.append(f"The best beats answering zero to everything{doubt}.")
+        sentences.append(f"{best} beats answering zero to everything{doubt}.")
     if absent := dict.fromkeys(entrant.label for s in found for entrant in s.absent):
         sentences.append(f"Not run at every ε: {listed(absent)}.")
     return " ".join(sentences)
@@ -104,14 +105,14 @@ def saving(lead: float) -> str:
 def _on_the_leads(leads: dict[float, Interval]) -> list[str]:
     values = [lead.value for lead in leads.values()]
     span = " to ".join(dict.fromkeys([saving(min(values)), saving(max(values))]))
-    sentences = [f"The best one's error is {span} below the runner-up's."]
+    sentences = [f"That is {span} less error than the runner-up."]
     unknown = [epsilon for epsilon, lead in leads.items() if math.isnan(lead.low)]
     close = [epsilon for epsilon, lead in leads.items() if lead.low <= 1]
     if close:
-        sentences.append(f"That lead is within seed noise at {epsilons(close)}.")
+        sentences.append(f"The lead is within seed noise at {epsilons(close)}.")
     if unknown:
         sentences.append(f"There are too few seeds to rule out chance at {epsilons(unknown)}.")
-    return sentences if close or unknown else [*sentences, "That lead is beyond seed noise."]
+    return sentences if close or unknown else [*sentences, "The lead is beyond seed noise."]
 
 
 def _as_a_survey(error: float, here: list[tuple[Entrant, BySeed]]) -> str:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from popbench.reporting.intervals import BySeed, average
 from popbench.reporting.view import Case, Entrant, View
+from popbench.reporting.wording import shortened
 
 MOST_PANELS = 24
 
@@ -95,7 +96,7 @@ def against_epsilon(
 
 
 def heading(view: View, case: Case, side: str = "") -> tuple[str, str]:
-    return view.label(case.dataset) + (f": {side}" if side else ""), case.queries
+    return shortened(view.label(case.dataset), 40) + (f": {side}" if side else ""), case.queries
 
 
 def datasets_of(cases: Iterable[Case]) -> list[str]:

@@ -51,7 +51,7 @@ def draw(view: View, chart: Chart) -> Figure:
     width = {1: 6.4, 2: 7.8}.get(columns, 3.5 * columns)
     cell = (width - _MARGIN) / columns
     titles = [
-        (_wrapped([head], (cell - 0.25) * 0.85, 2), _wrapped([below], cell, 2))
+        (_wrapped([head], (cell - 0.25) * 0.85, 3), _wrapped([below], cell, 2))
         for head, below in (panel.title for panel in chart.panels)
     ]
     title_lines = max((len(head) + len(below) for head, below in titles), default=0)

@@ -33,12 +33,12 @@ class Picture:
     width: int = 0
 
 
-def picture(path: Path, title: str, caption: str) -> Picture:
+def picture(path: Path, title: str, caption: str, scale: float = 1) -> Picture:
     data = path.read_bytes() if path.is_file() else b""
     if not data.startswith(b"\x89PNG"):
         raise PopbenchError(f"{path} is missing or is not a PNG file. Delete it and rerun.")
     source = "data:image/png;base64," + base64.b64encode(data).decode()
-    return Picture(title, caption, source, width=int.from_bytes(data[16:20]))
+    return Picture(title, caption, source, width=round(scale * int.from_bytes(data[16:20])))
 
 
 def span(interval: Interval, floor: float = -math.inf) -> str:

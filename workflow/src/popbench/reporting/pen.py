@@ -10,6 +10,7 @@ from popbench.reporting.axes import set_axis
 from popbench.reporting.charts import Chart, Panel, Series
 from popbench.reporting.style import mechanism_looks
 from popbench.reporting.view import Entrant, View
+from popbench.reporting.wording import shortened
 
 _BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
 
@@ -43,7 +44,7 @@ class Pen:
     def keys(self, chart: Chart) -> list[Line2D]:
         keys = []
         for entrant in shown_in(self.view, chart):
-            label = _shortened(entrant.label, 44) + ("" if entrant.guaranteed else " †")
+            label = shortened(entrant.label, 44) + ("" if entrant.guaranteed else " †")
             keys.append(Line2D([], [], label=label, **self.style(entrant)))
         if any(panel.kind == "points" for panel in chart.panels):
             for epsilon in sorted({self.view.epsilons[0], self.view.epsilons[-1]}):
@@ -99,7 +100,7 @@ class Pen:
 
     def points(self, axes: Axes, series: Series) -> None:
         style, x, y = self.style(series.entrant), series.x, series.y
-        axes.plot(x.mean, y.mean, **dict(style, marker="", linewidth=0.6))
+        axes.plot(x.mean, y.mean, color=style["color"], ls=style["linestyle"], linewidth=0.6)
         axes.vlines(x.mean, y.low, y.high, color=style["color"], linewidth=0.8)
         axes.hlines(y.mean, x.low, x.high, color=style["color"], linewidth=0.8)
         factors = [self.size(epsilon) for epsilon in series.epsilons] or [1.8]
@@ -115,9 +116,3 @@ class Pen:
 def shown_in(view: View, chart: Chart) -> list[Entrant]:
     names = {series.entrant.name for panel in chart.panels for series in panel.series}
     return [entrant for entrant in view.entrants if entrant.name in names]
-
-
-def _shortened(text: str, room: int) -> str:
-    """Keeps both ends, since variants' names tend to differ at the last."""
-    text = " ".join(text.split())
-    return text if len(text) <= room else f"{text[: room // 2]}…{text[-(room // 2 - 1) :]}"

@@ -111,7 +111,7 @@ def crossover(view: View) -> Chart:
         for epsilon in epsilons:
             errors = {e.name: sweep.errors(view, e, epsilon) for e in shown}
             found = [(e, crossing(errors[e.name], errors[rival.name])) for e in tables]
-            title = (f"{view.label(sweep.cases[0].dataset)}: ε = {epsilon:g}", sweep.queries)
+            title = heading(view, sweep.cases[0], f"ε = {epsilon:g}")[0], sweep.queries
             series = [series for e in shown for series in curve(e, errors[e.name])]
             marks = [(e, at.size, f"crossing: {at.text(at.size)}") for e, at in found if at]
             panels.append(Panel(title, x, ERROR, series, marks=marks, group=sweep))

@@ -42,7 +42,7 @@ def _results(tables: Path, figures: Path) -> dict[str, Any]:
     for name in FIGURES:
         shown = chart(view, name)
         if shown.panels:
-            pictures[name] = picture(figures / f"{name}.png", shown.title, shown.caption)
+            pictures[name] = picture(figures / f"{name}.png", shown.title, shown.caption, 0.7)
         else:
             pictures[name] = Picture(shown.title, shown.caption, "")
     stored = read_versioned(tables / "guarantees.json")["guarantees"]

@@ -76,7 +76,7 @@ PAGE = """\
 {% macro figure(p) %}
 {% if p.source %}
 <figure><div class="scroll"><img src="{{ p.source }}" alt="{{ p.title or p.caption }}"
- width="{{ (p.width * 0.7) | int }}"{% if p.width > 1300 %} class="wide"{% endif %}></div>
+ width="{{ p.width }}"{% if p.width > 900 %} class="wide"{% endif %}></div>
 <figcaption>{% if p.title %}<b>{{ p.title }}.</b> {% endif %}{{ p.caption }}</figcaption></figure>
 {% else %}
 <p class="muted"><b>{{ p.title }}.</b> Not drawn. {{ p.caption }}</p>

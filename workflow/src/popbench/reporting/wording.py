@@ -30,3 +30,9 @@ def counted(count: int, one: str, many: str = "") -> str:
 def ways(k: int) -> str:
     """In words, since it often follows a number."""
     return f"{dict(enumerate(['one', 'two', 'three', 'four', 'five'], start=1)).get(k, k)}-way"
+
+
+def shortened(text: str, room: int) -> str:
+    """Keeps both ends, since long names tend to differ at the last."""
+    text = " ".join(text.split())
+    return text if len(text) <= room else f"{text[: room // 2]}…{text[-(room // 2 - 1) :]}"
