@@ -20,7 +20,7 @@ def count_leaves(population: Population, workload: Workload) -> np.ndarray:
     """The (queries, leaves) answers."""
     from popbench.queries.bitsets import count_segments
 
-    bits = _condition_bitsets(population, workload)
+    bits, _ = condition_bitsets(population, workload)
     return count_segments(bits, workload.terms, _region_order(population)[1])
 
 
@@ -78,8 +78,8 @@ def _value_bitsets(population: Population) -> np.ndarray:
     return population.cache["bitsets"]
 
 
-def _condition_bitsets(population: Population, workload: Workload) -> np.ndarray:
-    """One row for each of the workload's conditions, and a last row that admits everyone."""
+def condition_bitsets(population: Population, workload: Workload) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each condition and a last row that admits everyone; and whose each bit is."""
     offsets = population.schema.offsets
     bits = np.zeros((len(workload.conditions) + 1, len(population) // 64 + 1), dtype=np.uint64)
     bits[-1] = np.iinfo(np.uint64).max
@@ -91,4 +91,4 @@ def _condition_bitsets(population: Population, workload: Workload) -> np.ndarray
             holds = np.isin(population.codes[feature], codes)[_region_order(population)[0]]
             packed = np.packbits(holds, bitorder="little")
             bits[row].view(np.uint8)[: len(packed)] = packed
-    return bits
+    return bits, _region_order(population)[0]

@@ -39,5 +39,8 @@ class MixtureQueries:
         """The gradient in the values' chances, from one in `products(met, self.terms)`."""
         in_logs = np.zeros_like(met)
         add_log_gradient(product, upstream, self.terms, in_logs)
-        in_logs /= np.maximum(met, np.float32(1e-30))
-        return self._transposed @ in_logs
+        return self.from_logs(met, in_logs)
+
+    def from_logs(self, met: np.ndarray, in_logs: np.ndarray) -> np.ndarray:
+        """The gradient in the values' chances, from one in the logarithm of `met`."""
+        return self._transposed @ (in_logs / np.maximum(met, np.float32(1e-30)))

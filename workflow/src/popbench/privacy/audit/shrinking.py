@@ -11,7 +11,7 @@ TINY_OPTIONS: dict[str, dict[str, Any]] = {
     "aim": {"rounds_per_column": 2, "steps_per_round": 1, "steps": 1},
     "hpd_fixed": {"components": 4, "rounds": 2, "steps": 1},
     "hpd_gen": {"components": 4, "rounds": 2, "steps": 1, "width": 4, "inputs": 2},
-    "fusion": {},
+    "fusion": {"components": 2, "fits": 1, "steps": 1, "probes": 32},
 }
 
 

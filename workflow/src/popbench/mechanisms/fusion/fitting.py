@@ -1,0 +1,141 @@
+"""Fit one mixture to the sketches: the most likely one, under Gaussian priors on its logits.
+
+A component's weight in a region has three parts: its own, a tilt that favours components
+for the values that they hold, and a free remainder. Regions inherit their ancestors' tilts.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from popbench.data.hierarchy import Hierarchy
+from popbench.mechanisms.fusion.design import Design
+from popbench.mechanisms.fusion.model import Mixture
+from popbench.mechanisms.fusion.root_counts import root_counts, root_counts_backward
+from popbench.mechanisms.fusion.sketches import PairSketch, RegionSketch, Sketch, WorkloadSketch
+from popbench.mechanisms.mixture.kernels import Adam, softmax, softmax_backward
+from popbench.mechanisms.mixture.queries import MixtureQueries
+
+f32 = np.float32
+# Learning rates beside that of the values' logits.
+_RATES = {"values": 1.0, "own": 0.3, "free": 0.3, "tilt": 0.1, "size": 0.02}
+_STEPS_BETWEEN_TILT_PRIORS = 25
+
+
+@dataclass
+class Evidence:
+    counts: np.ndarray  # (values,): the noisy one-way counts
+    precision: float  # of each of those counts
+    pairs: PairSketch
+    regions: RegionSketch | None = None
+    workload: WorkloadSketch | None = None
+
+    @property
+    def sketches(self) -> list[Sketch]:
+        return [sketch for sketch in (self.pairs, self.regions, self.workload) if sketch]
+
+
+def fit(evidence: Evidence, guess: Mixture, design: Design, rng: np.random.Generator) -> Mixture:
+    """Start afresh, at random about the one-way shares of `guess`."""
+    state = Fit(evidence, guess, design, rng)
+    optimisers = {name: Adam(weights) for name, weights in state.weights.items()}
+    for step in range(design.steps):
+        if step % _STEPS_BETWEEN_TILT_PRIORS == 0:
+            state.learn_tilt_prior()
+        rate = design.learning_rate * min(1.0, 2 * (1 - step / design.steps) + 0.01)
+        for name, gradient in state.gradients().items():
+            optimisers[name].step(gradient, rate * _RATES[name])
+    return state.mixture()
+
+
+class Fit:
+    def __init__(
+        self, evidence: Evidence, guess: Mixture, design: Design, rng: np.random.Generator
+    ) -> None:
+        self.evidence, self.design, self.schema = evidence, design, guess.schema
+        mean_row, sizes = guess.mean_row, guess.people.sum(axis=1)
+        if evidence.regions:
+            sizes = evidence.regions.leaf_sizes(mean_row)
+        self.sizes = np.maximum(sizes, 0.02 * np.abs(sizes).mean() + 1e-3).astype(f32)[:, None]
+        self.centre = np.log(np.maximum(mean_row, 1e-3)).astype(f32)[:, None]
+        self.cover = _cover(self.schema.hierarchy)
+        self.inherit = self.cover.T.tocsr()
+        values, components = len(mean_row), design.components
+        self.weights = {
+            "values": self.centre + rng.standard_normal((values, components), dtype=f32),
+            "own": np.zeros(components, dtype=f32),
+            "free": np.zeros((len(sizes), components), dtype=f32),
+            "tilt": np.zeros((self.cover.shape[0], values), dtype=f32),
+            "size": np.zeros((len(sizes), 1), dtype=f32),
+        }
+        feature = np.repeat(np.arange(len(self.schema.sizes)), self.schema.sizes)
+        self.across_features = (feature[:, None] != feature).astype(f32)
+        self.queries = evidence.workload and MixtureQueries(evidence.workload.workload)
+        self.tilt_precision = np.eye(values, dtype=f32)
+
+    def learn_tilt_prior(self) -> None:
+        """Regions differ along a few lines (say town against country), which they share."""
+        tilt, worth = self.weights["tilt"].astype(float), self.design.tilt_prior_regions
+        scatter = tilt.T @ tilt + worth * self.design.tilt_spread**2 * np.eye(tilt.shape[1])
+        self.tilt_precision = np.linalg.inv(scatter / (len(tilt) + worth)).astype(f32)
+
+    def mixture(self) -> Mixture:
+        weights = self.weights
+        chances = softmax(weights["values"], self.schema.offsets, np.empty_like(weights["values"]))
+        logits = weights["own"] + weights["free"] + (self.inherit @ weights["tilt"]) @ chances
+        people = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), f32(-18)))
+        people *= self.sizes * np.exp(weights["size"]) / people.sum(axis=1, keepdims=True)
+        return Mixture(self.schema, chances, people)
+
+    def gradients(self) -> dict[str, np.ndarray]:
+        weights, design, mixture = self.weights, self.design, self.mixture()
+        chances, people = mixture.chances, mixture.people
+        by_chances, by_people = self._loss_gradient(chances, people)
+        by_logits = by_people * people
+        by_size = by_logits.sum(axis=1, keepdims=True)
+        by_logits -= people * (by_size / people.sum(axis=1, keepdims=True))
+        by_chances += (self.inherit @ weights["tilt"]).T @ by_logits
+        softmax_backward(chances, self.schema.offsets, by_chances)
+        return {
+            "values": by_chances + (weights["values"] - self.centre) / design.value_spread**2,
+            "own": by_logits.sum(axis=0) + weights["own"],
+            "free": by_logits + weights["free"] / design.region_spread**2,
+            "tilt": self.cover @ (by_logits @ chances.T) + weights["tilt"] @ self.tilt_precision,
+            "size": by_size,
+        }
+
+    def _loss_gradient(self, chances: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, ...]:
+        evidence, everywhere = self.evidence, people.sum(axis=0)
+        counts = chances @ everywhere
+        pairs = (chances * everywhere) @ chances.T * self.across_features
+        np.fill_diagonal(pairs, counts)
+        by_pairs = evidence.pairs.gradient(pairs)
+        by_counts = by_pairs.diagonal() + f32(evidence.precision) * (counts - evidence.counts)
+        pull = (by_pairs * self.across_features) @ chances
+        by_chances = (2 * pull + by_counts[:, None]) * everywhere
+        by_everywhere = np.einsum("vk,vk->k", pull, chances) + by_counts @ chances
+        if evidence.workload and self.queries:
+            met, terms = self.queries.conditions(chances), self.queries.terms
+            residual = evidence.workload.gradient(root_counts(met, terms, everywhere)[:, None])
+            in_logs, by_weight = root_counts_backward(met, terms, everywhere, residual.ravel())
+            by_chances += self.queries.from_logs(met, in_logs)
+            by_everywhere += by_weight
+        by_people = np.broadcast_to(by_everywhere, people.shape)
+        if evidence.regions:
+            in_nodes = self.cover @ people
+            by_values = evidence.regions.gradient(chances @ in_nodes.T)
+            by_chances += by_values @ in_nodes
+            by_people = by_people + self.inherit @ (by_values.T @ chances)
+        return by_chances, by_people
+
+
+def _cover(hierarchy: Hierarchy) -> sparse.csr_array:
+    """(nodes, leaves): 1 where the node holds the leaf. The root is left out unless it is all."""
+    leaves = np.arange(hierarchy.n_leaves)
+    lines = [hierarchy.n_nodes - hierarchy.n_leaves + leaves]
+    for _ in range(hierarchy.n_levels - 1):
+        lines.append(hierarchy.parents[lines[-1]])
+    places = (np.concatenate(lines), np.tile(leaves, len(lines)))
+    holds = sparse.csr_array((np.ones(len(places[0]), dtype=f32), places))
+    return holds[min(hierarchy.n_levels - 1, 1) :]

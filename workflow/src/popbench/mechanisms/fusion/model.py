@@ -1,0 +1,46 @@
+"""A mixture of product distributions, with its own weights in each region."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from popbench import limits
+from popbench.data.population import Population
+from popbench.data.schema import Schema
+from popbench.mechanisms.mixture.queries import MixtureQueries
+from popbench.mechanisms.rounding import draw
+from popbench.queries.workload import Workload
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    schema: Schema
+    chances: np.ndarray  # (values, components)
+    people: np.ndarray  # (leaves, components)
+
+    @classmethod
+    def mean_of(cls, fits: Sequence["Mixture"]) -> "Mixture":
+        chances = np.hstack([fit.chances for fit in fits])
+        return cls(fits[0].schema, chances, np.hstack([fit.people for fit in fits]) / len(fits))
+
+    @property
+    def total(self) -> float:
+        return min(float(self.people.sum(dtype=np.float64)), limits.ROWS)
+
+    @property
+    def mean_row(self) -> np.ndarray:
+        """Each value's share of the people."""
+        return self.chances @ (self.people.sum(axis=0) / self.people.sum())
+
+    def expected(self, workload: Workload) -> np.ndarray:
+        """(queries, leaves) expected counts."""
+        return MixtureQueries(workload).answers(self.chances, self.people).astype(np.float64)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> tuple[Population, np.ndarray]:
+        """Records by randomised rounding, and the component that each came from."""
+        place = draw(np.zeros(rows), self.people.reshape(1, -1), rng)
+        region, component = np.divmod(place, self.people.shape[1])
+        tables = np.split(self.chances, self.schema.offsets[1:-1])
+        codes = np.array([draw(component, table.T, rng) for table in tables], dtype=np.uint16)
+        return Population(self.schema, codes, region), component
