@@ -1,6 +1,7 @@
 """The `popbench` command."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -45,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def guarded(work: Callable[[], int | None]) -> int:
     """Turn the faults that users can fix into a plain message and an exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has ε
     # As an exception, a kill unwinds and so removes half-written files.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

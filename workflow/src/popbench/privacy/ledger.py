@@ -14,6 +14,7 @@ Accounting = Literal["zcdp", "pure", "none"]
 
 # Shares that sum to 1 on paper may sum to a hair more in floating point.
 _ROUNDING = 1e-12
+_LARGEST_SCALE = 1e15
 
 
 class Overdrawn(PopbenchError):
@@ -86,6 +87,8 @@ class Ledger:
     def select(self, scores: np.ndarray, rho: float, purpose: str, sensitivity: float = 1.0) -> int:
         """The exponential mechanism at ε' = √(8ρ), which is ρ-zCDP (Cesar and Rogers 2021)."""
         self._check(rho, sensitivity, purpose, in_rho=True)
+        if not (np.size(scores) and np.isfinite(scores).all()):
+            raise PopbenchError(f"'{purpose}' needs at least one score, and all must be finite.")
         scale = 2 * sensitivity * self.budget.unit_size / math.sqrt(8 * rho)
         self._record(purpose, "exponential mechanism", sensitivity, scale, rho)
         return self._noise.select(np.asarray(scores, dtype=np.float64), scale)
@@ -105,6 +108,11 @@ class Ledger:
     def _record(
         self, purpose: str, noise: str, sensitivity: float, scale: float, cost: float
     ) -> None:
+        if scale > _LARGEST_SCALE:
+            raise PopbenchError(
+                f"'{purpose}' would need noise of scale {scale:.3g}, which overflows a count. "
+                "Give it a larger share of the budget."
+            )
         per_unit = float(sensitivity * self.budget.unit_size)
         self._entries.append(Entry(purpose, noise, per_unit, float(scale), float(cost)))
 
