@@ -4,6 +4,7 @@ from made_up_study import ERRORS, PAPER, dataset, workload, write_study
 
 from popbench.data.tables import write_table
 from popbench.reporting import load_results
+from popbench.reporting.catalogue import chart
 from popbench.reporting.claims import CLAIMS
 from popbench.reporting.jobs import write_claims
 from popbench.reporting.judging import FAILS, HOLDS, UNTESTABLE, judge
@@ -123,3 +124,15 @@ def test_each_verdict_says_which_data_it_is_about(tmp_path, capsys):
     ]
     printed = capsys.readouterr().out
     assert all(text in printed for text in about) and "error_20x" in printed
+
+
+def test_a_k_that_only_the_paired_mechanisms_ran_still_counts(tmp_path):
+    pair = ["topdown", "mst"]
+    limited = [workload(1, 40, only=pair), workload(2, 200, only=pair), workload(3, 9, only=pair)]
+    errors = {"mst": lambda e, n: 30 + 4000 / n}
+    tables = write_study(tmp_path, workloads=[*limited, workload(3, 400)], errors=errors)
+    found = verdicts(tables)
+    assert found.ours["gap_shrinks_with_k"] == pytest.approx(4000 / 200 - 4000 / 400)
+    assert "hpd_gen at k = 1" in found.detail["topdown_wins_every_k"]
+    panels = chart(View.of(tables), "fig4").panels
+    assert [panel.title[1].split()[0] for panel in panels] == ["40", "200", "400"]

@@ -24,7 +24,10 @@ class Evidence:
         self.lacking: dict[str, None] = {}
 
     def case(self, k: int) -> Case | None:
-        cases = [c for c in self.view.main_cases(self.dataset) if (c.draw, c.k) == (self.draw, k)]
+        """The workload nearest the paper's in size, of those that every mechanism ran if any."""
+        wanted, main = (self.dataset, self.draw, k), self.view.main_cases(self.dataset)
+        cases = [c for c in self.view.cases if (c.dataset, c.draw, c.k) == wanted]
+        cases = [case for case in cases if case in main] or cases
         if not cases:
             self.lacking[f"random {k}-way queries"] = None
         return min(cases, key=lambda case: abs(case.known - PAPER_QUERIES[k]), default=None)
@@ -49,6 +52,9 @@ class Evidence:
             self.lacking["unknown queries"] = None
             return {}
         found = self.view.scores(case, entrant, metric, split)
+        if not found:
+            self.lacking[f"{kind} at k = {k}"] = None
+            return {}
         for epsilon in (epsilon for epsilon in at if epsilon not in found):
             whose = f"{kind} at " if epsilon in self.view.epsilons else ""
             self.lacking[f"{whose}ε = {epsilon:g}"] = None

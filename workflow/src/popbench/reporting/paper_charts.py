@@ -117,7 +117,11 @@ def paired_differences(view: View) -> Chart:
     epsilon = nearest(table["epsilon"].unique(), 1)
     table = table[table["epsilon"] == epsilon]
     paired = [case for case in view.cases if not rows_of(table, case).empty]
-    cases = [case for case in paired if case in view.main_cases()] or paired
+    cases = [case for case in paired if case in view.main_cases()]
+    # A k may have been run for the paired mechanisms alone.
+    for case in sorted(paired, key=lambda case: -case.known):
+        if (case.draw, case.k) not in {(other.draw, other.k) for other in cases}:
+            cases.append(case)
     cases.sort(key=lambda case: (case.draw, case.k, case.known))
     x, panels = Axis("|error of A| − |error of B|", "counts"), []
     for case in cases:
