@@ -1,37 +1,48 @@
-"""Fusion's settings. They were tuned on simulated data and on states other than New York."""
+"""Fusion's settings. They were tuned on single states other than New York."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+
+# The signal is the noisy number of people × √ρ. The settings below suit a strong one; as it
+# weakens they are multiplied by up to these factors.
+_WEAK_SIGNAL, _STRONG_SIGNAL = 1_700, 13_000
+_WHEN_WEAK = {"pairs_share": 2.3, "whitening": 0.75, "pairs_clipped_share": 3, "value_spread": 0.35}
 
 
 @dataclass(frozen=True)
 class Design:
-    components: int = 128  # in each fit
-    fits: int = 6  # averaged
+    components: int = 256  # in each fit
+    fits: int = 4  # averaged
     steps: int = 400
-    probes: int = 60_000  # the most records drawn from a model to study it
+    probes: int = 40_000  # records drawn from a model to study it
 
     # Shares of the budget; the regions take the rest.
     columns_share: float = 0.03
-    pairs_share: float = 0.15
+    pairs_share: float = 0.13
     workload_share: float = 0.2
 
     # Sketches
-    whitening: float = 0.5  # 0 measures plain counts; 1 makes all directions equally loud
-    pairs_whitening: float = 0.3
+    whitening: float = 0.55  # 0 measures plain counts; 1 makes all directions equally loud
+    pairs_whitening: float = 0.35
     directions: int = 128
-    ridge: float = 0.01
-    clipped_share: float = 0.15
-    pairs_clipped_share: float = 0.05
+    ridge: float = 0.003
+    clipped_share: float = 0.45
+    pairs_clipped_share: float = 0.15
     restore_clipped: bool = True
 
     # Priors, as standard deviations of logits
     learning_rate: float = 0.3
-    value_spread: float = 4.5
+    value_spread: float = 5.5
     region_spread: float = 0.2
     tilt_spread: float = 0.25
     tilt_prior_regions: float = 30.0  # how many regions' evidence `tilt_spread` is worth
 
     # Output
-    direct_threshold: float = 1.0
+    direct_threshold: float = 0.5
     median: bool = True
     polish_sweeps: int = 3
+
+    def for_signal(self, signal: float) -> "Design":
+        weakness = math.log(_STRONG_SIGNAL / signal) / math.log(_STRONG_SIGNAL / _WEAK_SIGNAL)
+        power = min(max(weakness, 0.0), 1.0)
+        return replace(self, **{k: getattr(self, k) * by**power for k, by in _WHEN_WEAK.items()})

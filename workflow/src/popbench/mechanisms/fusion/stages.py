@@ -42,6 +42,7 @@ def fuse(
     model = _independent(schema, columns)
     direct = _count_directly(population, workload, model, ledger, design)
     rho = ledger.remaining
+    design = design.for_signal(model.total * math.sqrt(rho) / ledger.budget.unit_size)
 
     values = Workload(
         schema, tuple(((f, (v,)),) for f, n in enumerate(schema.sizes) for v in range(n))
