@@ -70,13 +70,13 @@ def _solve_trees(
     """Round the real-valued optimum, then make unit moves until none helps. −1 frees a root."""
     n = targets.shape[1]
     counts = np.zeros(targets.shape, dtype=np.int64)
-    relaxed, tilt = np.empty(n), np.zeros(n)
+    relaxed, tilt, halves = np.empty(n), np.zeros(n), np.full(n, 0.5)
     for query in range(len(targets)):
         if total[query] == 0:
             continue
         y, w, x = targets[query], weights[min(query, len(weights) - 1)], counts[query]
         converged = _relax(y, w, total[query], starts, relaxed, passes)
-        round_down_the_tree(relaxed, total[query], starts, 0.5, x)
+        round_down_the_tree(relaxed, total[query], starts, halves, x)
         for v in range(n):
             if starts[v] == starts[v + 1]:
                 tilt[v] = jitter * (rng.random() - 0.5)
@@ -130,9 +130,12 @@ def _relax(
 
 @njit(cache=True)
 def round_down_the_tree(
-    relaxed: np.ndarray, total: int, starts: np.ndarray, offset: float, x: np.ndarray
+    relaxed: np.ndarray, total: int, starts: np.ndarray, offsets: np.ndarray, x: np.ndarray
 ) -> None:
-    """Share each node's integer among its children in proportion to their leaves' values."""
+    """Share each node's integer among its children in proportion to their leaves' values.
+
+    Independent uniform `offsets`, one for each node, make the rounding unbiased.
+    """
     for v in range(len(x) - 1, -1, -1):
         if starts[v] < starts[v + 1]:
             relaxed[v] = 0.0
@@ -145,7 +148,7 @@ def round_down_the_tree(
             running += relaxed[child]
             so_far = x[v]
             if child + 1 < starts[v + 1] and relaxed[v] > 0:
-                so_far = min(int(running / relaxed[v] * x[v] + offset), x[v])
+                so_far = min(int(running / relaxed[v] * x[v] + offsets[v]), x[v])
             x[child] = so_far - given
             given = so_far
 

@@ -40,5 +40,5 @@ def solve(problem: Problem, rng: np.random.Generator) -> np.ndarray:
         if len(weights) > 1:
             model.update(Px=weights[query])
         relaxed = np.maximum(problem.targets[query] + model.solve(raise_error=False).x, 0)
-        round_down_the_tree(relaxed, total[query], tree.starts, rng.random(), counts[query])
+        round_down_the_tree(relaxed, total[query], tree.starts, rng.random(n), counts[query])
     return counts
