@@ -25,7 +25,9 @@ def make_population(schema, people=500, seed=0):
     region = rng.choice(len(weights), people, p=weights / weights.sum())[household]
     codes, previous = [], region
     for size in schema.sizes:
-        previous = np.where(rng.random(people) < 0.6, previous % size, rng.integers(0, size, people))
+        previous = np.where(
+            rng.random(people) < 0.6, previous % size, rng.integers(0, size, people)
+        )
         codes.append(previous)
     return Population(schema, np.array(codes), region, household)
 

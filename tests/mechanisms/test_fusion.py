@@ -1,0 +1,158 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import popbench
+from builders import count_by_hand, make_population, make_schema
+from popbench.mechanisms.fusion import Fusion
+from popbench.mechanisms.fusion.design import Design
+from popbench.mechanisms.fusion.fitting import Evidence, Fit
+from popbench.mechanisms.fusion.incidence import incidence
+from popbench.mechanisms.fusion.model import Mixture
+from popbench.mechanisms.fusion.records import make_records
+from popbench.mechanisms.fusion.sketches import PairSketch, RegionSketch, WorkloadSketch
+from popbench.mechanisms.mst import MST
+from popbench.privacy.noise import SeededNoise
+
+SCHEMA = make_schema((2, 3, 4), fanouts=(2, 2))
+POPULATION = make_population(SCHEMA, 3000)
+VALUES = popbench.Workload(SCHEMA, tuple(((f, (v,)),) for f in range(3) for v in range(f + 2)))
+KNOWN, UNKNOWN = popbench.random_workloads(SCHEMA, 2, 13, np.random.default_rng(0))
+SMALL = Fusion(components=24, fits=2, steps=200, probes=5000)
+
+
+class Silent(SeededNoise):
+    def __init__(self):
+        self.sent = []
+
+    def gaussian(self, counts, sigma):
+        self.sent.append(counts)
+        return counts
+
+
+def measured(kind, population, probes=POPULATION, epsilon=1):
+    workload = KNOWN if kind is WorkloadSketch else VALUES
+    sketch = kind(workload, probes, 0.5, 0.5, Design(directions=6), np.random.default_rng(0))
+    noise = Silent()
+    ledger = popbench.Ledger(popbench.Budget(epsilon), "zcdp", noise)
+    sketch.measure(population, ledger, ledger.total, "test")
+    return sketch, ledger, noise.sent
+
+
+def test_incidence_equals_the_definition():
+    population = make_population(SCHEMA, 20_001)
+    blocks = list(incidence(population, KNOWN))
+    by_leaf = sum(rows.T @ np.eye(4, dtype=int)[regions] for rows, regions in blocks)
+    assert len(blocks) > 1 and np.array_equal(by_leaf, count_by_hand(population, KNOWN)[:, -4:])
+
+
+@pytest.mark.parametrize("kind", [PairSketch, RegionSketch, WorkloadSketch])
+def test_no_possible_record_exceeds_the_sensitivity_and_some_reach_it(kind):
+    base = POPULATION.take(np.arange(50))
+    _, ledger, before = measured(kind, base)
+    ratios = []
+    for *codes, region in itertools.product(*map(range, SCHEMA.sizes), (0, 3)):
+        grown = popbench.Population(
+            SCHEMA, np.column_stack([base.codes, codes]), np.append(base.region, region)
+        )
+        moves = zip(ledger.entries, before, measured(kind, grown)[2], strict=True)
+        ratios += [np.linalg.norm(new - old) / entry.sensitivity for entry, old, new in moves]
+    assert 0.99 < max(ratios) <= 1
+
+
+@pytest.mark.parametrize("kind", [PairSketch, RegionSketch, WorkloadSketch])
+def test_restoring_from_the_right_model_undoes_the_clipping(kind):
+    sketch = measured(kind, POPULATION)[0]
+    rows, regions = next(incidence(POPULATION, sketch.workload))
+    truth = sketch.add_up(rows, np.ones(len(regions), dtype=int), regions).astype(np.float32)
+    biased = np.abs(sketch.gradient(truth)).max()
+    sketch.restore_clipped(POPULATION, len(POPULATION))
+    assert np.abs(sketch.gradient(truth)).max() < 1e-3 * biased
+
+
+def random_mixture(rng, components=5):
+    chances = np.vstack([rng.dirichlet(np.ones(n), components).T for n in SCHEMA.sizes])
+    people = rng.uniform(50, 250, (4, components))
+    return Mixture(SCHEMA, chances.astype(np.float32), people.astype(np.float32))
+
+
+def test_gradients_equal_finite_differences_of_the_loss_over_all_records():
+    rng, design = np.random.default_rng(0), Design(components=5)
+    sketches = [
+        measured(kind, POPULATION)[0] for kind in (PairSketch, RegionSketch, WorkloadSketch)
+    ]
+    counts = popbench.count(POPULATION, VALUES)[:, 0].astype(np.float32)
+    state = Fit(Evidence(counts, 0.001, *sketches), random_mixture(rng), design, rng)
+    for weights in state.weights.values():
+        weights += 0.3 * rng.standard_normal(weights.shape)
+    state.learn_tilt_prior()
+    cells = np.array(list(itertools.product(range(4), *map(range, SCHEMA.sizes)))).T
+    everyone = popbench.Population(SCHEMA, cells[1:], cells[0])
+
+    def loss():
+        mixture, w = state.mixture(), state.weights
+        factors = mixture.chances[cells[1:] + SCHEMA.offsets[:-1, None]].astype(float)
+        mass = (factors.prod(axis=0) * mixture.people[cells[0]]).sum(axis=1)
+        values, known = (next(incidence(everyone, q))[0].toarray() for q in (VALUES, KNOWN))
+        by_node = SCHEMA.hierarchy.aggregate((values.T * mass) @ np.eye(4)[cells[0]])[:, 1:]
+        total = 0.001 * np.sum((mass @ values - counts) ** 2) / 2
+        for sketch, s in zip(
+            sketches, [(values.T * mass) @ values, by_node, (mass @ known)[:, None]], strict=True
+        ):
+            # A quadratic's value, up to a constant, from its gradient at s and at 0.
+            total += np.sum(s * (sketch.gradient(s) + sketch.gradient(0 * s))) / 2
+        total += np.sum((w["values"] - state.centre) ** 2) / design.value_spread**2 / 2
+        total += np.sum(w["own"] ** 2) / 2 + np.sum(w["free"] ** 2) / design.region_spread**2 / 2
+        return total + np.sum(w["tilt"] @ state.tilt_precision * w["tilt"]) / 2
+
+    for name, gradient in state.gradients().items():
+        step = (0.003 * np.sign(gradient) * rng.random(gradient.shape)).astype(np.float32)
+        state.weights[name] += step
+        above = loss()
+        state.weights[name] -= 2 * step
+        assert (above - loss()) / 2 == pytest.approx(np.sum(gradient * step), rel=0.01), name
+        state.weights[name] += step
+
+
+def test_polished_records_follow_the_models_pairs_more_closely():
+    mixture = random_mixture(np.random.default_rng(1))
+    pairs = popbench.Workload(SCHEMA, KNOWN.queries + UNKNOWN.queries)
+    drawn, polished = (
+        np.abs(popbench.count(records, pairs)[:, 0] - mixture.expected(pairs).sum(axis=1)).mean()
+        for records in (make_records(mixture, n, np.random.default_rng(0)) for n in (0, 3))
+    )
+    assert polished < 1 < 3 < drawn
+
+
+def release(mechanism, epsilon, population=POPULATION):
+    budget, rng = popbench.Budget(epsilon), np.random.default_rng(0)
+    return popbench.make_release(mechanism, population, KNOWN, budget, rng)
+
+
+def test_the_error_on_known_queries_goes_to_zero():
+    truth = popbench.count(POPULATION, KNOWN)
+    errors = [np.abs(release(SMALL, e).answer(KNOWN) - truth).mean() for e in (0.1, 3, 30, 3000)]
+    assert errors == sorted(errors, reverse=True) and errors[-1] == 0
+
+
+def test_unknown_queries_beat_a_tree_where_the_data_is_not_one():
+    population = random_mixture(np.random.default_rng(2)).sample(30_000, np.random.default_rng(0))[
+        0
+    ]
+    truth = popbench.count(population, UNKNOWN)
+    ours, tree = (
+        np.abs(release(m, 1, population).answer(UNKNOWN) - truth).mean() for m in (SMALL, MST())
+    )
+    assert ours < tree / 2
+
+
+def test_a_query_gets_one_answer_however_it_is_asked():
+    made = release(SMALL, 10)
+    both = made.answer(popbench.Workload(SCHEMA, UNKNOWN.queries + KNOWN.queries))
+    assert np.array_equal(both, np.vstack([made.answer(UNKNOWN), made.answer(KNOWN)]))
+
+
+def test_a_schema_past_the_limit_is_refused():
+    with pytest.raises(popbench.PopbenchError, match="past the limit of 3,000"):
+        release(SMALL, 1, make_population(make_schema((2000, 2000))))

@@ -1,0 +1,144 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+
+import popbench
+from builders import make_population, make_schema
+from popbench.mechanisms.aim import AIM
+from popbench.mechanisms.aim.candidates import Candidates
+from popbench.mechanisms.aim.rounds import measure_adaptively
+from popbench.mechanisms.graphical.marginals import NoisyMarginal, estimate, fitting_loss
+from popbench.mechanisms.graphical.merging import Merging
+from popbench.mechanisms.mst import MST, measure_tree
+from popbench.mechanisms.rounding import draw
+from popbench.privacy.ledger import Measurement
+from popbench.privacy.noise import SeededNoise
+
+POPULATION = make_population(make_schema(sizes=(2, 3, 4)), people=5000)
+NO_QUERIES = popbench.Workload(POPULATION.schema, ())
+
+
+def ledger_for(epsilon):
+    return popbench.Ledger(popbench.Budget(epsilon), "zcdp", SeededNoise(np.random.default_rng(0)))
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10**6))
+def test_the_fit_equals_least_squares_over_the_whole_table(seed):
+    """On any graph, loops and repeated cliques included."""
+    rng, sizes, total = np.random.default_rng(seed), (2, 3, 2, 3, 2), 1000
+    joint = total * rng.dirichlet(np.full(math.prod(sizes), 0.5)).reshape(sizes)
+    cells = np.eye(joint.size).reshape(*sizes, -1)
+    measured, rows = [], []
+    for _ in range(6):
+        clique = tuple(sorted(rng.choice(5, rng.integers(1, 4), replace=False).tolist()))
+        others, sigma = tuple(set(range(5)) - set(clique)), rng.uniform(10, 30)
+        measured.append(NoisyMarginal(clique, rng.normal(joint.sum(others), sigma), sigma))
+        rows.append(cells.sum(others).reshape(-1, joint.size) / sigma)
+    observed = np.concatenate([m.counts.ravel() / m.sigma for m in measured])
+    best = nnls(np.vstack([*rows, np.full(joint.size, 1e3)]), np.append(observed, 1e3 * total))[1]
+    loss = fitting_loss(estimate("native", sizes, measured, total, 2500), measured)
+    assert loss == pytest.approx(best**2 / 2, rel=5e-3, abs=5e-3)
+
+
+def test_the_tuned_engine_is_held_to_private_pgm():
+    tree = measure_tree(POPULATION, ledger_for(0.1))
+    ours, stock = (
+        estimate(engine, tree.sizes, tree.measured, tree.total, 2500)
+        for engine in ("native", "private-pgm")
+    )
+    assert fitting_loss(ours, tree.measured) <= fitting_loss(stock, tree.measured) * (1 + 1e-6)
+    for marginal in tree.measured:
+        assert ours.marginal(marginal.clique) == pytest.approx(
+            stock.marginal(marginal.clique), abs=2
+        )
+    state = np.random.get_state()[1].copy()
+    first, again = (stock.generate(500, np.random.default_rng(1)) for _ in range(2))
+    assert np.array_equal(first, again) and np.array_equal(np.random.get_state()[1], state)
+
+
+@pytest.mark.parametrize("engine", ["native", "private-pgm"])
+def test_mst_recovers_its_measured_marginals_at_a_huge_epsilon(engine):
+    budget, rng = popbench.Budget(1e6), np.random.default_rng(0)
+    made = popbench.make_release(MST(engine=engine), POPULATION, NO_QUERIES, budget, rng)
+    # The test population is a chain: region, then each feature in turn.
+    edges = [entry.purpose for entry in made.guarantee.ledger if "×" in entry.purpose]
+    assert sorted(edges) == ["columns 0 × 1", "columns 0 × 3", "columns 1 × 2"]
+    for pair in [(0, 1), (0, 3), (1, 2)]:
+        assert np.abs(made.records.marginal(pair) - POPULATION.marginal(pair)).max() <= 3
+
+
+def test_mst_spends_as_published():
+    ledger, d = ledger_for(1), 4
+    measure_tree(POPULATION, ledger)
+    rho = ledger.total
+    expected = [math.sqrt(3 * d / (2 * rho))] * d
+    expected += [2 / math.sqrt(8 * (rho / 3) / (d - 1))] * (d - 1)
+    expected += [math.sqrt(3 * (d - 1) / (2 * rho))] * (d - 1)
+    assert [entry.scale for entry in ledger.entries] == pytest.approx(expected)
+
+
+def test_rare_values_merge_and_come_back_evenly():
+    merging = Merging(Measurement(np.array([100, 5, 50, -3, 29]), sigma=10))
+    marginal = merging.marginal(0)
+    assert marginal.counts.tolist() == [100, 50, 31]
+    assert marginal.sigma == pytest.approx([10, 10, 10 * 3**0.5])
+    values = merging.undo(np.repeat([0, 1, 2], [4, 2, 9]), np.random.default_rng(0))
+    assert np.bincount(values).tolist() == [4, 3, 2, 3, 3]
+
+
+def test_rounding_is_tight_unbiased_and_invents_no_correlation():
+    rng, group = np.random.default_rng(0), np.repeat([0, 1], [7, 20_000])
+    chances = np.array([[0.1, 0.0, 0.9], [2.0, 1.0, 1.0]])
+    draws = np.array([draw(group, chances, rng) for _ in range(300)])
+    assert set((draws[:, :7] == 0).sum(axis=1)) == {0, 1} and not (draws[:, :7] == 1).any()
+    assert (draws[:, :7] == 0).sum(axis=1).mean() == pytest.approx(0.7, abs=0.1)
+    assert np.bincount(draws[0, 7:]).tolist() == [10_000, 5000, 5000]
+    assert abs(np.corrcoef(draws[0, 7:], draws[1, 7:])[0, 1]) < 0.03
+
+
+def parity_population():
+    """The third feature is the sum of the others, which no pair of them shows."""
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 2, (2, 4000))
+    return popbench.Population(make_schema((2, 2, 2)), [a, b, a ^ b], rng.integers(0, 3, 4000))
+
+
+@pytest.mark.parametrize("engine", ["native", "private-pgm"])
+def test_aim_finds_a_three_way_relation(engine):
+    population, rng = parity_population(), np.random.default_rng(0)
+    workload = popbench.random_workloads(population.schema, 3, 8, rng)[0]
+    made = popbench.make_release(AIM(engine=engine), population, workload, popbench.Budget(3), rng)
+    a, b, c = made.records.codes
+    assert (a ^ b == c).mean() > 0.98
+
+
+def test_aim_keeps_to_its_cap():
+    population, rng = make_population(make_schema((5, 5, 5, 5)), 20_000), np.random.default_rng(0)
+    workload = popbench.random_workloads(population.schema, 3, 50, rng)[0]
+    capped, free = (
+        measure_adaptively(population, workload, ledger_for(100), rng, cap, 4, 20)[0].cells
+        for cap in (120, 10**5)
+    )
+    assert capped <= 120 < free
+
+
+def test_aims_candidate_errors_equal_plain_counting():
+    workload = popbench.random_workloads(POPULATION.schema, 2, 26, np.random.default_rng(0))[0]
+    candidates, other = (
+        Candidates(POPULATION, workload, 10**6),
+        make_population(POPULATION.schema, 9000, 1),
+    )
+    subsets = {c for n in (1, 2, 3) for c in itertools.combinations(range(4), n)} - {(0, 1, 2)}
+    assert set(candidates.cliques) == subsets
+    chosen = np.array([0, 1, 2, 4, 7, 8, 12])
+    found = candidates.errors(np.vstack([other.codes, other.region], dtype=np.int32), chosen)
+    cliques = [candidates.cliques[index] for index in chosen]
+    assert found.tolist() == [
+        np.abs(other.marginal(c) - POPULATION.marginal(c)).sum() for c in cliques
+    ]
