@@ -16,13 +16,13 @@ class AIM(Mechanism):
     # The engine fits the released model. The models that steer each round are always native,
     # because private-pgm would compile again for every one.
     engine: Engine = "native"
-    max_model_cells: PositiveInt = 200_000
+    max_model_cells: PositiveInt = 500_000
     rounds_per_column: PositiveInt = 16  # sets the first rounds' noise; fewer are run
     steps_per_round: PositiveInt = 100
     steps: PositiveInt = 1000
 
     label: ClassVar[str] = "AIM"
-    seconds_per_release: ClassVar[float] = 35.0
+    seconds_per_release: ClassVar[float] = 45.0
 
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
