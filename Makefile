@@ -1,7 +1,7 @@
 PYTHON ?= python3
 CORES ?= 2
 # The folder that holds acs2024/, the real data that the benchmarks run on.
-DATA ?= $(or $(POPBENCH_DATA),data)
+DATA ?= $(or $(POPBENCH_DATA),$(firstword $(wildcard data ../shared/data)),data)
 BIN := .venv/bin
 
 .PHONY: setup demo test lint bench lock

@@ -17,7 +17,7 @@ def release_maps(plan: Plan) -> None:
     labels = {
         "datasets": {name: dataset["label"] for name, dataset in study["datasets"].items()},
         "mechanisms": {
-            name: entry["label"] + (", no guarantee" if entry["accounting"] == "none" else "")
+            name: entry["label"] + (" (no guarantee)" if entry["accounting"] == "none" else "")
             for name, entry in study["mechanisms"].items()
         },
     }
