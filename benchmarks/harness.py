@@ -60,7 +60,7 @@ def median_of(runs: int, work: Callable[[], Any]) -> Timing:
 
 
 HEADER = (
-    "| part | popbench | peer | peer's time | ratio | target | peak MiB, popbench / peer | check |\n"
+    "| part | popbench | peer | peer's time | ratio | target | peak MiB, each | check |\n"
     "|---|---|---|---|---|---|---|---|"
 )
 

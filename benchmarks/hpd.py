@@ -47,6 +47,6 @@ def run(data: Path) -> list[Row]:
     mechanism, rows = HPDGen(), Layout(inputs.population(data).schema).rows
     network = Generator(rows, mechanism.components, mechanism.network(), np.random.default_rng(0))
     flops, rate = network.flops_per_step * mechanism.rounds * mechanism.steps, matmul_rate()
-    check = f"{network.flops_per_step / 1e9:.1f} GFLOP a step; the machine does {rate / 1e9:.0f} a second"
+    check = f"{network.flops_per_step / 1e9:.1f} GFLOP a step, at {rate / 1e9:.0f} GFLOP/s"
     bound = Timing(None, flops / rate, 0)
     return [fixed, gen, Row(gen.part, gen.ours, "its products alone", bound, "0.6×", check, True)]

@@ -18,7 +18,7 @@ def with_overrides(config: dict[str, Any], overrides: Sequence[str]) -> dict[str
             raise PopbenchError(f"--config {override}: write KEY=VALUE, such as run.seeds=3.")
         try:
             # A folder's name stays text, whatever it looks like.
-            value = text if key.endswith("_dir") else yaml.safe_load(text)
+            value: Any = text if key.endswith("_dir") else yaml.safe_load(text)
         except yaml.YAMLError:
             raise PopbenchError(f"--config {override}: the value is not valid YAML.") from None
         for part in reversed(key.split(".")):

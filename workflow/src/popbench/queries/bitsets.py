@@ -7,12 +7,14 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 
-@intrinsic
-def popcount(_context: Any, _word: Any) -> Any:
+def _popcount(_context: Any, _word: Any) -> Any:
     def emit(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), emit
+
+
+popcount: Any = intrinsic(_popcount)
 
 
 @njit(cache=True)

@@ -80,5 +80,5 @@ def train(
 def _whole_table(population: Population, query: Query) -> tuple[list[Query], np.ndarray]:
     schema, features = population.schema, [feature for feature, _ in query]
     conditions = [[(f, (code,)) for code in range(schema.sizes[f])] for f in features]
-    cells = list(itertools.product(*conditions))
+    cells: list[Query] = list(itertools.product(*conditions))
     return cells, population.marginal([*features, schema.region_column]).reshape(len(cells), -1)

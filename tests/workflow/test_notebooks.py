@@ -1,0 +1,26 @@
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from studies import BIN, ROOT, call, write_study
+
+OUTSIDE = (ROOT / "docs" / "mechanisms.md").read_text().split("# mine.py\n")[1].split("```")[0]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    """A study that includes the manual's example of an outside mechanism."""
+    folder = tmp_path_factory.mktemp("notebooks")
+    results = write_study(folder, mechanisms=["mst", "mine"])
+    (folder / "mine.py").write_text(OUTSIDE)
+    kind = "mechanisms.mine.kind=mine.py:NoisyLeaves"
+    call(folder, "popbench", "run", "study.yaml", "--config", kind, "--until", "claims")
+    return results
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
+def test_the_notebook_runs_and_shows_the_new_mechanism(path, results, monkeypatch):
+    monkeypatch.setenv("POPBENCH_RESULTS", str(results))
+    monkeypatch.setenv("PATH", str(BIN), prepend=":")
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": path.parent}}).execute()
+    assert "mine" in str([cell.get("outputs") for cell in notebook.cells])
