@@ -13,7 +13,7 @@ def results(tmp_path_factory):
     results = write_study(folder, mechanisms=["mst", "mine"])
     (folder / "mine.py").write_text(OUTSIDE)
     kind = "mechanisms.mine.kind=mine.py:NoisyLeaves"
-    call(folder, "popbench", "run", "study.yaml", "--config", kind, "--until", "claims")
+    call(folder, "popbench", "run", "study.yaml", "--config", kind, "--cores", 2, "claims")
     return results
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from studies import BIN, call, tables_in, write_study
 
-RUN = ("popbench", "run", "study.yaml", "--until", "tables")
+RUN = ("popbench", "run", "study.yaml", "tables")
 
 
 def scores_in(results):

@@ -1,7 +1,8 @@
+# Each rule's command comes in as the resource `launcher`. It names the whole config, so as a
+# param or in the shell string it would rerun every job at any change.
 from popbench.study.graph import ONLY
 
 WORK = STUDY.plan.work
-JOB = STUDY.command
 
 
 def of(stage, field):

@@ -9,8 +9,9 @@ rule download:
     resources:
         mem_mb=of("download", "mem_mb"),
         runtime=of("download", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} download {wildcards.key:q}"
+        "{resources.launcher} {threads} download {wildcards.key:q}"
 
 
 rule population:
@@ -26,8 +27,9 @@ rule population:
     resources:
         mem_mb=of("population", "mem_mb"),
         runtime=of("population", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} population {wildcards.key:q}"
+        "{resources.launcher} {threads} population {wildcards.key:q}"
 
 
 rule workload:
@@ -42,5 +44,6 @@ rule workload:
     resources:
         mem_mb=of("workload", "mem_mb"),
         runtime=of("workload", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} workload {wildcards.key:q}"
+        "{resources.launcher} {threads} workload {wildcards.key:q}"

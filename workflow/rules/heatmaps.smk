@@ -12,8 +12,9 @@ rule heatmap:
     resources:
         mem_mb=of("heatmap", "mem_mb"),
         runtime=of("heatmap", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} heatmap {wildcards.key:q}"
+        "{resources.launcher} {threads} heatmap {wildcards.key:q}"
 
 
 rule release_maps:
@@ -28,5 +29,6 @@ rule release_maps:
     resources:
         mem_mb=of("release_maps", "mem_mb"),
         runtime=of("release_maps", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} release_maps {ONLY}"
+        "{resources.launcher} {threads} release_maps study"

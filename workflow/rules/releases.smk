@@ -10,8 +10,9 @@ rule bound:
     resources:
         mem_mb=of("bound", "mem_mb"),
         runtime=of("bound", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} bound {wildcards.key:q}"
+        "{resources.launcher} {threads} bound {wildcards.key:q}"
 
 
 rule release:
@@ -26,5 +27,6 @@ rule release:
     resources:
         mem_mb=of("release", "mem_mb"),
         runtime=of("release", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} release {wildcards.key:q}"
+        "{resources.launcher} {threads} release {wildcards.key:q}"

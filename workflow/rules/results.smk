@@ -10,8 +10,9 @@ rule tables:
     resources:
         mem_mb=of("tables", "mem_mb"),
         runtime=of("tables", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} tables {ONLY}"
+        "{resources.launcher} {threads} tables study"
 
 
 rule figures:
@@ -26,8 +27,9 @@ rule figures:
     resources:
         mem_mb=of("figures", "mem_mb"),
         runtime=of("figures", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} figures {ONLY}"
+        "{resources.launcher} {threads} figures study"
 
 
 rule claims:
@@ -42,8 +44,9 @@ rule claims:
     resources:
         mem_mb=of("claims", "mem_mb"),
         runtime=of("claims", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} claims {ONLY}"
+        "{resources.launcher} {threads} claims study"
 
 
 rule report:
@@ -58,5 +61,6 @@ rule report:
     resources:
         mem_mb=of("report", "mem_mb"),
         runtime=of("report", "runtime"),
+        launcher=STUDY.command,
     shell:
-        "{JOB} {threads} report {ONLY}"
+        "{resources.launcher} {threads} report study"
