@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from popbench.study.graph import Graph
 
 _NO_WORK = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "--unlock", "-l"}
+_ELSEWHERE = {"--profile", "--executor", "-e"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +70,8 @@ def run_study(path: Path, cores: str, overrides: Sequence[str], flags: Sequence[
         *("--scheduler", "greedy", "--rerun-incomplete"),
     ]
     works = not _NO_WORK & set(flags)
-    if works:
+    # On a cluster, Snakemake's notes on each rule say where a failed job's log is.
+    if works and not _ELSEWHERE & {flag.partition("=")[0] for flag in flags}:
         command += ["--quiet", "rules", "host", "reason"]
     with study.sole_run():
         # A dead run's lock would block a resume; the lock just taken dies with its process.
