@@ -85,7 +85,7 @@ class Ledger:
         return Measurement(self._noise.laplace(integers, scale), math.sqrt(2) * scale)
 
     def select(self, scores: np.ndarray, rho: float, purpose: str, sensitivity: float = 1.0) -> int:
-        """The exponential mechanism at ε' = √(8ρ), which is ρ-zCDP (Cesar and Rogers 2021)."""
+        """The exponential mechanism at ε' = √(8ρ), whose bounded range makes it ρ-zCDP."""
         self._check(rho, sensitivity, purpose, in_rho=True)
         if not (np.size(scores) and np.isfinite(scores).all()):
             raise PopbenchError(f"'{purpose}' needs at least one score, and all must be finite.")
