@@ -16,7 +16,7 @@ from popbench.metrics.quality import quality
 from popbench.privacy.noise import SeededNoise
 from popbench.seeding import generator
 
-SEEDS = 2
+SEEDS = 1
 WITHOUT = {
     "nothing": {},
     "averaging of fits": {"fits": 1},

@@ -38,7 +38,15 @@ def against_plain(data: Path, variant: type[HPD], target: str) -> Row:
     error = [np.abs(popbench.count(t.result, workload) - truth).mean() for t in (ours, peer)]
     check = f"mean error {error[0]:.2f} against {error[1]:.2f}"
     agrees = error[0] <= ERROR_TOLERANCE * error[1]
-    return Row(f"one {variant.label} release", ours, "plain JAX", peer, target, check, agrees)
+    return Row(
+        f"one {variant.label} release",
+        ours,
+        "plain JAX, compiled once",
+        peer,
+        target,
+        check,
+        agrees,
+    )
 
 
 @cache

@@ -39,6 +39,15 @@ def test_code_hashes_follow_lazy_imports_and_stop_at_unrelated_code():
     assert "popbench.data.simulator" in modules_behind("popbench.study.preparing")
 
 
+def test_a_subgrid_limits_one_mechanism():
+    subgrid = {"seeds": 3, "epsilons": [1], "workloads": ["k2_q1295"]}
+    batches = Graph(parse_config({"run": {"subgrids": {"mst": subgrid}}}, "test")).plan.batches
+    found = {(b.epsilon, b.workloads, b.seeds) for b in batches.values() if b.mechanism == "mst"}
+    assert found == {(1, ("k2_q1295",), range(3))}
+    with pytest.raises(popbench.PopbenchError, match="Did you mean 'k2_q1295'"):
+        parse_config({"run": {"subgrids": {"mst": {"workloads": ["k2_q129"]}}}}, "test")
+
+
 def test_the_shipped_config_is_the_defaults():
     assert popbench.load_config(ROOT / "config.yaml") == parse_config({}, "defaults")
 

@@ -54,6 +54,7 @@ class Subgrid(Section):
 
     seeds: int | None = Field(None, ge=1, le=limits.SEEDS)
     epsilons: list[Epsilon] | None = Field(None, min_length=1)
+    workloads: list[str] | None = Field(None, min_length=1)
 
 
 class RunConfig(Section):
@@ -153,6 +154,10 @@ class StudyConfig(Section):
         labels = [workload.label for workload in run.workloads]
         if len(set(labels)) < len(labels):
             raise ValueError("run.workloads: two workloads share a name; give each a `name`.")
+        for name, subgrid in run.subgrids.items():
+            for label in set(subgrid.workloads or []) - set(labels):
+                hint = suggestion(label, labels)
+                raise ValueError(f"run.subgrids.{name}: no workload is called '{label}'. {hint}")
         return self
 
     def dataset(self, name: str) -> DatasetConfig:

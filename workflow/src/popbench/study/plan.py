@@ -99,7 +99,8 @@ class Plan:
         labels = tuple(
             workload.label
             for workload in self.workloads_of(dataset)
-            if workload.mechanisms is None or name in workload.mechanisms
+            if (workload.mechanisms is None or name in workload.mechanisms)
+            and (subgrid.workloads is None or workload.label in subgrid.workloads)
         )
         groups: dict[str, tuple[str, ...]] = {slug(label): (label,) for label in labels}
         seconds = mechanism.seconds_per_release

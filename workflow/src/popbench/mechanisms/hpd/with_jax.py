@@ -11,6 +11,8 @@ import optax
 from popbench.mechanisms.hpd.model import Evidence, Layout
 from popbench.mechanisms.hpd.parameters import BATCH_NORM_EPSILON, Generator, Tables
 
+_LEAST_ROWS = 128
+
 
 class Trainer:
     def __init__(self, layout: Layout, source: Tables | Generator, learning_rate: float) -> None:
@@ -26,9 +28,14 @@ class Trainer:
         self.chances = np.array(self._forward(self._weights))
 
     def fit(self, evidence: Evidence, steps: int) -> None:
-        queries = evidence.queries
-        measured = (queries.membership.toarray(), queries.terms, evidence.answers)
-        data = jax.device_put((*measured, evidence.households, *evidence.weights))
+        queries, (by_query, for_households) = evidence.queries, evidence.weights
+        anyone = queries.membership.shape[0] - 1
+        met = queries.membership.toarray()[queries.terms]
+        # Rows of zero weight keep the shapes fixed, so that the step is seldom compiled again.
+        spare = max(_LEAST_ROWS, 1 << len(met).bit_length()) - len(met)
+        measured = (met, queries.terms == anyone, evidence.answers, by_query)
+        padded = [np.pad(part, [(0, spare)] + [(0, 0)] * (part.ndim - 1)) for part in measured]
+        data = jax.device_put((*padded, evidence.households, for_households))
         for _ in range(steps):
             self._weights, self._state = self._step(self._weights, self._state, data)
         self.chances = np.array(self._forward(self._weights))
@@ -51,11 +58,11 @@ class Trainer:
         return jnp.concatenate([jax.nn.softmax(logits[a:b], axis=0) for a, b in blocks])
 
     def _loss(self, weights: Any, *data: jax.Array) -> jax.Array:
-        membership, terms, answers, households, by_query, for_households = data
+        membership, is_anyone, answers, by_query, households, for_households = data
         layout, chances = self._layout, self._chances(weights)
         mean_size = layout.members @ chances[layout.sizes]
-        met = (membership @ chances[layout.features]).at[-1].set(1)
+        met = membership @ chances[layout.features] + is_anyone[:, :, None]
         shares = chances[layout.regions] * mean_size / mean_size.sum()
-        residual = met[terms].prod(axis=1) @ shares.T - answers
+        residual = met.prod(axis=1) @ shares.T - answers
         size_residual = chances[layout.sizes].sum(axis=1) / mean_size.sum() - households
         return (jnp.sum(by_query * residual**2) + for_households * jnp.sum(size_residual**2)) / 2
