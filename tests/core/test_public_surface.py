@@ -23,7 +23,8 @@ def test_the_public_names_exist():
 def test_planning_a_study_loads_no_heavy_library():
     program = (
         "import sys, popbench.cli, popbench.study.launch as launch;"
-        "launch.Graph(launch.parse_config({'run': {'mechanisms': ['aim', 'fusion', 'topdown']}}, ''));"
+        "config = {'run': {'mechanisms': ['aim', 'fusion', 'topdown']}};"
+        "launch.Graph(launch.parse_config(config, ''));"
         "print(sorted({'jax', 'numba', 'matplotlib', 'pandas', 'snakemake'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
