@@ -21,3 +21,8 @@ def real_data():
     if not (folder / "acs2024").is_dir():
         pytest.skip("no real data here: set POPBENCH_DATA to the folder that docs/data.md lays out")
     return folder
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time, and parallel workers must agree on every test's name."""
+    return argname if isinstance(val, bytes) else None
