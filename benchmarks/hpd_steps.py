@@ -19,7 +19,7 @@ def main() -> None:
     population = popbench.load_population(study, "sim_state")
     workload, _ = popbench.random_workloads(population.schema, 3, 3196, generator("queries"))
     trials = [HPDFixed(steps=steps) for steps in (2, 5, 10)]
-    trials += [HPDGen(steps=steps) for steps in (2, 5, 10)]
+    trials += [HPDGen(steps=steps) for steps in (2, 5, 7)]
     for mechanism in trials:
         budget = popbench.Budget(1, 1 / 200_000**2)
         ledger = popbench.Ledger(budget, "zcdp", SeededNoise(generator("noise")))

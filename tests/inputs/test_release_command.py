@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -182,6 +183,8 @@ def test_an_empty_folder_is_filled_once():
 
 @pytest.mark.parametrize("mechanism", ["stopped", "killed"])
 def test_a_signal_between_two_files_leaves_nothing(mechanism):
+    # A run started in the background inherits an ignored Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     assert release(mechanism, ANYWAY) == 130
     assert not leftovers()
 
