@@ -21,7 +21,7 @@ run:
   subgrids:
     aim: &slow {seeds: 2, epsilons: [0.125, 1, 3]}
     hpd_fixed: *slow
-    hpd_gen: {seeds: 2, epsilons: [0.125, 1, 3], workloads: [k3_q3196_sets, k3_q3196, k2_q1295]}
+    hpd_gen: *slow
   compare: [topdown_zcdp, mst]
   workloads:
     - {k: 3, queries: 3196, draw: feature_sets}
