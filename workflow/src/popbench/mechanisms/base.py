@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from popbench.data.population import Population
+from popbench.mechanisms.threads import one_thread
 from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import Guarantee, guarantee_of
 from popbench.privacy.ledger import Accounting, Ledger
@@ -97,7 +98,8 @@ class Release:
         return self.output.records
 
     def answer(self, workload: Workload) -> np.ndarray | None:
-        return self.output.answer(workload)
+        with one_thread():
+            return self.output.answer(workload)
 
 
 def make_release(
@@ -117,5 +119,6 @@ def make_release(
     if noise is None:
         noise = SecureNoise() if rng is None else SeededNoise(rng.spawn(1)[0])
     ledger = Ledger(budget, mechanism.accounting, noise)
-    output = mechanism.run(population, workload, ledger, rng or np.random.default_rng())
+    with one_thread():
+        output = mechanism.run(population, workload, ledger, rng or np.random.default_rng())
     return Release(output, guarantee_of(ledger, noise, [*mechanism.unprotected(), *caveats]))
