@@ -213,6 +213,13 @@ def test_releases_are_compared_as_maps(tmp_path):
     assert "from ε = 0.5 with MST; at no ε that was run with zeros" in summary["findings"][0]
 
 
+@pytest.mark.parametrize(("count", "caption"), [(7, "Shading is"), (8, "The tables below")])
+def test_many_mechanisms_leave_their_intervals_to_the_tables(tmp_path, count, caption):
+    summary, _ = score_answers(tmp_path, 8, {f"m{i}": lambda n: n for i in range(count)})
+    assert caption in summary["figures"][0]["caption"]
+    assert len(summary["tables"][0]["rows"]) == count
+
+
 @pytest.mark.parametrize(("regions", "message"), [(0, "No release"), (1, "one region")])
 def test_releases_that_make_no_map_say_so(tmp_path, regions, message):
     summary, _ = score_answers(tmp_path, regions, {"mst": lambda n: n})

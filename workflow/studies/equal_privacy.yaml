@@ -19,8 +19,8 @@ run:
   baselines: [zeros, independent, sample, sample_50]
   seeds: 5
   subgrids:
-    aim: &slow {seeds: 2, epsilons: [0.125, 1, 3]}
-    hpd_fixed: *slow
+    aim: {seeds: 2}
+    hpd_fixed: &slow {seeds: 2, epsilons: [0.125, 1, 3]}
     hpd_gen: *slow
   compare: [topdown_zcdp, mst]
   workloads:

@@ -16,9 +16,11 @@ from popbench.heatmaps.wording import CONFIDENTIAL, metric_name, number
 COSTS = {"noise": "Cost of the noise", "total": "Total cost, against the raw truth"}
 
 
-def plot_means(axes: Axes, rows: pd.DataFrame, x: str, **style: Any) -> None:
+def plot_means(axes: Axes, rows: pd.DataFrame, x: str, shaded: bool = True, **style: Any) -> None:
     (line,) = axes.plot(rows[x], rows["mean"], marker="o", markersize=3, **style)
-    axes.fill_between(rows[x], rows["low"], rows["high"], color=line.get_color(), alpha=0.2, lw=0)
+    if shaded:
+        colour = line.get_color()
+        axes.fill_between(rows[x], rows["low"], rows["high"], color=colour, alpha=0.2, lw=0)
 
 
 def log_axis(axes: Axes, values: pd.Series, label: str) -> None:

@@ -24,6 +24,7 @@ _COLUMNS += ["seeds", "regions", "floor", "bands"]
 _TITLE = "The mechanisms' releases as maps"
 _TARGET = 0.9
 _MOST_DRAWN = 6
+_MOST_SHADED = 7  # mechanisms; more bands than this hide each other
 
 Labels = Mapping[str, Mapping[str, str]]
 
@@ -45,10 +46,12 @@ def score_release_maps(answers_csv: Path, labels: Labels, out_dir: Path) -> None
     maps = [rows for rows in maps if rows["regions"].iloc[0] > 1]
     figures = {}
     if maps:
-        _draw(maps[:_MOST_DRAWN], out_dir / "scores.png")
+        shaded = utility["mechanism"].nunique() <= _MOST_SHADED
+        _draw(maps[:_MOST_DRAWN], labels, shaded, out_dir / "scores.png")
+        spread = "Shading is" if shaded else "The tables below give"
         figures["scores.png"] = (
             "Each mechanism's map of one query against the true map, unsmoothed. "
-            "Shading is the 95% interval of the mean over seeds."
+            f"{spread} the 95% interval of the mean over seeds."
         )
     write_summary(out_dir, _TITLE, findings, figures, [_table(rows) for rows in maps])
 
@@ -127,9 +130,10 @@ def _table(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _draw(maps: list[pd.DataFrame], path: Path) -> None:
+def _draw(maps: list[pd.DataFrame], labels: Labels, shaded: bool, path: Path) -> None:
     names = dict(pd.concat(maps)[["mechanism", "mechanism_label"]].to_numpy())
-    colours = mechanism_colours(list(names))
+    kinds, dashes = labels.get("kinds", {}), labels.get("dashes", {})
+    colours = mechanism_colours(list({**kinds, **names}), kinds)
     height = 2.6 * len(maps) + 0.25 * (len(names) // 3 + 1)
     with sheet(path, (11, height), _TITLE, CONFIDENTIAL) as figure:
         keys = {}
@@ -139,11 +143,12 @@ def _draw(maps: list[pd.DataFrame], path: Path) -> None:
                 line, (first["metric"], "band", "spearman", "empty"), strict=True
             ):
                 for name, own in rows[rows["metric"] == metric].groupby("mechanism", sort=False):
-                    plot_means(axes, own, "epsilon", color=colours[name])
+                    dash = dashes.get(name, "-")
+                    plot_means(axes, own, "epsilon", shaded, color=colours[name], ls=dash)
                     keys[names[name]] = axes.lines[-1]
                 log_axis(axes, rows["epsilon"], "ε")
                 axes.set(title=metric_name(metric), ylim=(min(axes.get_ylim()[0], -0.03), 1.03))
-            keys["chance"] = line[0].axhline(first["chance"], color="grey", linestyle="--")
+            keys["chance"] = line[0].axhline(first["chance"], color="grey", ls="-.", lw=0.8)
             line[0].set_ylabel(textwrap.fill(first["dataset_label"], 30, max_lines=3))
-        labels = sorted(keys, key=lambda label: label == "chance")
-        figure.legend([keys[k] for k in labels], labels, loc="outside lower center", ncols=3)
+        order = sorted(keys, key=lambda label: label == "chance")
+        figure.legend([keys[k] for k in order], order, loc="outside lower center", ncols=3)

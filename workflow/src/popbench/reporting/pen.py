@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 
 from popbench.reporting.axes import set_axis
 from popbench.reporting.charts import Chart, Panel, Series
-from popbench.reporting.style import mechanism_looks
+from popbench.reporting.style import dashes, mechanism_looks
 from popbench.reporting.view import Entrant, View
 from popbench.reporting.wording import shortened
 
@@ -31,7 +31,7 @@ class Pen:
             "markersize": 7 if marker in "*1+" else 4.5,
             "markerfacecolor": colour if entrant.guaranteed else "none",
             "markeredgewidth": 0.9,
-            "linestyle": ":" if entrant.baseline else "-" if entrant.guaranteed else "--",
+            "linestyle": dashes(baseline=entrant.baseline, guaranteed=entrant.guaranteed),
             "linewidth": 1.1 if entrant.baseline else 1.4,
             "zorder": 2 if entrant.baseline else 3,
         }

@@ -24,8 +24,12 @@ SPARE_MARKERS = ("<", ">", "p", "h", "d", "H", "8")
 BASELINES = ("zeros", "independent", "sample")
 
 
-def mechanism_colours(names: list[str]) -> dict[str, str]:
-    return {name: colour for name, (colour, _) in mechanism_looks(names).items()}
+def mechanism_colours(names: list[str], kinds: Mapping[str, str] | None = None) -> dict[str, str]:
+    return {name: colour for name, (colour, _) in mechanism_looks(names, kinds).items()}
+
+
+def dashes(*, baseline: bool, guaranteed: bool) -> str:
+    return ":" if baseline else "-" if guaranteed else "--"
 
 
 def mechanism_looks(

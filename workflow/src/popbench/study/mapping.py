@@ -2,6 +2,7 @@
 
 from popbench.files import atomic_path, read_json, slug
 from popbench.heatmaps.jobs import run_heatmap, score_release_maps
+from popbench.reporting.style import dashes
 from popbench.study.plan import Plan
 
 
@@ -14,11 +15,17 @@ def heatmap(plan: Plan, name: str) -> None:
 
 def release_maps(plan: Plan) -> None:
     study = read_json(plan.tables / "study.json")
+    mechanisms = study["mechanisms"]
     labels = {
         "datasets": {name: dataset["label"] for name, dataset in study["datasets"].items()},
         "mechanisms": {
             name: entry["label"] + (" (no guarantee)" if entry["accounting"] == "none" else "")
-            for name, entry in study["mechanisms"].items()
+            for name, entry in mechanisms.items()
+        },
+        "kinds": {name: entry["kind"] for name, entry in mechanisms.items()},
+        "dashes": {
+            name: dashes(baseline=entry["baseline"], guaranteed=entry["accounting"] != "none")
+            for name, entry in mechanisms.items()
         },
     }
     with atomic_path(plan.results / "release_maps") as folder:
