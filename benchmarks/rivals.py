@@ -20,7 +20,7 @@ def with_interval(values: pd.Series) -> str:
     if values.isna().all():
         return "no answer"
     half = stats.t.ppf(0.975, len(values) - 1) * values.sem()
-    digits = 1 if values.mean() < 100 else 0
+    digits = 2 if values.mean() < 10 else 1
     return f"{values.mean():.{digits}f} ± {half:.{digits}f}"
 
 
@@ -47,14 +47,18 @@ def main() -> None:
         "unknown": (errors.query("split == 'out'"), "mean_abs_error"),
         "smallest quarter": (smallest, "mean_abs_error"),
         **{name: (results.quality, name.lower()) for name in ("Pair", "Ind")},
+        "share not exact": (errors.query("split == 'in'").eval("wrong = 1 - accuracy"), "wrong"),
     }
-    rivals = [name for name in facts if facts[name]["accounting"] != "none" and name != OURS]
+    private = [name for name in facts if facts[name]["accounting"] != "none"]
+    rivals = [name for name in private if name != OURS and not facts[name]["baseline"]]
     ratios = {}
     for measure, (rows, column) in measures.items():
         means = rows.pivot_table(column, SETTING, "mechanism").dropna(subset=OURS)
         others = means.filter(rivals)
         ratios[measure] = means[OURS] / others.min(axis=1)
         print(f"{measure}: best rival", others.idxmin(axis=1).value_counts().to_dict())
+    ranges = pd.DataFrame(ratios).groupby("epsilon").agg(lambda r: f"{r.min():.2f}–{r.max():.2f}")
+    print("\nfusion ÷ the best rival, over datasets and workloads", markdown(ranges.T), sep="\n")
     for measure, ratio in ratios.items():
         print(f"\n{measure}: fusion ÷ the best rival", markdown(ratio.unstack().round(2)), sep="\n")
 
