@@ -213,7 +213,7 @@ def test_releases_are_compared_as_maps(tmp_path):
     assert "from ε = 0.5 with MST; at no ε that was run with zeros" in summary["findings"][0]
 
 
-@pytest.mark.parametrize(("count", "caption"), [(7, "Shading is"), (8, "The tables below")])
+@pytest.mark.parametrize(("count", "caption"), [(5, "Shading is"), (6, "The tables below")])
 def test_many_mechanisms_leave_their_intervals_to_the_tables(tmp_path, count, caption):
     summary, _ = score_answers(tmp_path, 8, {f"m{i}": lambda n: n for i in range(count)})
     assert caption in summary["figures"][0]["caption"]

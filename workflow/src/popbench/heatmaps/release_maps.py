@@ -24,7 +24,7 @@ _COLUMNS += ["seeds", "regions", "floor", "bands"]
 _TITLE = "The mechanisms' releases as maps"
 _TARGET = 0.9
 _MOST_DRAWN = 6
-_MOST_SHADED = 7  # mechanisms; more bands than this hide each other
+_MOST_SHADED = 5  # mechanisms; more bands than this hide each other
 
 Labels = Mapping[str, Mapping[str, str]]
 
