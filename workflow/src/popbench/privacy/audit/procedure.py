@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from popbench.mechanisms.base import Mechanism
+from popbench.mechanisms.threads import one_thread
 from popbench.privacy.audit.attacks import Attack, Experiment, OutputAttack, ReplayAttack, View
 from popbench.privacy.audit.bounds import CONFIDENCE, epsilon_bound, rho_bound
 from popbench.privacy.audit.claim import Claim, power_of
@@ -61,7 +61,7 @@ def audit(
     to_fit, to_choose = math.ceil(runs / 10), math.ceil(runs / 4)
     runner = _Runner(seed, 2 * (len(experiments) * (to_fit + to_choose) + runs))
     candidates = []
-    with threadpool_limits(1):
+    with one_thread():
         for experiment in experiments:
             labelled = [list(views) for views in runner.views(experiment, "fit", to_fit)]
             attacks: list[Attack] = [OutputAttack(*labelled), ReplayAttack(experiment)]
