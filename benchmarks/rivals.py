@@ -6,9 +6,9 @@ Run as `python -m benchmarks.rivals results/equal_privacy`.
 import sys
 
 import pandas as pd
-from scipy import stats
 
 from popbench.reporting import load_results
+from popbench.reporting.intervals import mean
 
 OURS = "fusion"
 HEADLINE = "k3_q3196_sets"
@@ -19,9 +19,9 @@ def with_interval(values: pd.Series) -> str:
     """The mean and the half-width of its 95% Student interval over seeds."""
     if values.isna().all():
         return "no answer"
-    half = stats.t.ppf(0.975, len(values) - 1) * values.sem()
-    digits = 2 if values.mean() < 10 else 1
-    return f"{values.mean():.{digits}f} ± {half:.{digits}f}"
+    found = mean(values.to_dict()).interval()
+    digits = 2 if found.value < 10 else 1
+    return f"{found.value:.{digits}f} ± {found.high - found.value:.{digits}f}"
 
 
 def markdown(table: pd.DataFrame) -> str:
