@@ -14,6 +14,7 @@ class Design:
     components: int = 256  # in each fit
     fits: int = 4  # averaged
     steps: int = 400
+    learning_rate: float = 0.3
     probes: int = 40_000  # records drawn from a model to study it
 
     # Shares of the budget; the regions take the rest.
@@ -31,7 +32,6 @@ class Design:
     restore_clipped: bool = True
 
     # Priors, as standard deviations of logits
-    learning_rate: float = 0.3
     value_spread: float = 5.5
     region_spread: float = 0.2
     tilt_spread: float = 0.25

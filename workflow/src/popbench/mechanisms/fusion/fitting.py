@@ -13,7 +13,13 @@ from popbench.data.hierarchy import Hierarchy
 from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.model import Mixture
 from popbench.mechanisms.fusion.root_counts import root_counts, root_counts_backward
-from popbench.mechanisms.fusion.sketches import PairSketch, RegionSketch, Sketch, WorkloadSketch
+from popbench.mechanisms.fusion.sketches import (
+    PairSketch,
+    RegionSketch,
+    Sketch,
+    WorkloadSketch,
+    sketched_nodes,
+)
 from popbench.mechanisms.mixture.kernels import Adam, softmax, softmax_backward
 from popbench.mechanisms.mixture.queries import MixtureQueries
 
@@ -131,11 +137,11 @@ class Fit:
 
 
 def _cover(hierarchy: Hierarchy) -> sparse.csr_array:
-    """(nodes, leaves): 1 where the node holds the leaf. The root is left out unless it is all."""
+    """(sketched nodes, leaves): 1 where the node holds the leaf."""
     leaves = np.arange(hierarchy.n_leaves)
     lines = [hierarchy.n_nodes - hierarchy.n_leaves + leaves]
     for _ in range(hierarchy.n_levels - 1):
         lines.append(hierarchy.parents[lines[-1]])
     places = (np.concatenate(lines), np.tile(leaves, len(lines)))
     holds = sparse.csr_array((np.ones(len(places[0]), dtype=f32), places))
-    return holds[min(hierarchy.n_levels - 1, 1) :]
+    return holds[sketched_nodes(hierarchy)]

@@ -12,6 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
 from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.incidence import add_pairs, incidence
@@ -122,6 +123,11 @@ class PairSketch(Sketch):
         return (both_sides + both_sides.T) / 2
 
 
+def sketched_nodes(hierarchy: Hierarchy) -> slice:
+    """The nodes in a `RegionSketch`. The root is left out unless it is the only one."""
+    return slice(min(hierarchy.n_levels - 1, 1), None)
+
+
 class RegionSketch(Sketch):
     """Every value in every region. Each level is a partition, so it is paid for once."""
 
@@ -131,13 +137,11 @@ class RegionSketch(Sketch):
         hierarchy = self.workload.schema.hierarchy
         places = (weights, (np.arange(len(regions)), regions))
         homes = sparse.csr_array(places, shape=(len(regions), hierarchy.n_leaves))
-        return hierarchy.aggregate((homes.T @ rows).T.toarray())[
-            :, min(hierarchy.n_levels - 1, 1) :
-        ]
+        return hierarchy.aggregate((homes.T @ rows).T.toarray())[:, sketched_nodes(hierarchy)]
 
     def parts(self) -> list[tuple[slice, float]]:
-        depths = self.workload.schema.hierarchy.depths
-        nodes = np.bincount(depths)[min(depths[-1], 1) :]
+        hierarchy = self.workload.schema.hierarchy
+        _, nodes = np.unique(hierarchy.depths[sketched_nodes(hierarchy)], return_counts=True)
         ends, shares = np.cumsum(nodes), np.sqrt(nodes) / np.sqrt(nodes).sum()
         return [(slice(end - n, end), s) for end, n, s in zip(ends, nodes, shares, strict=True)]
 
