@@ -7,10 +7,10 @@ import argparse
 import time
 from typing import Any
 
+from popbench.audit.procedure import audit
+from popbench.audit.shrinking import shrunk
 from popbench.commands.audit import DELTA, QUICK_RUNS, RUNS
 from popbench.mechanisms.registry import BUILT_IN, mechanism_class
-from popbench.privacy.audit.procedure import audit
-from popbench.privacy.audit.shrinking import shrunk
 from popbench.privacy.budget import Budget
 
 WITHOUT_NOISE = ("zeros", "sample", "file")

@@ -6,7 +6,7 @@ from pathlib import Path
 import popbench
 from popbench.config.loading import parse_config
 from popbench.config.study import StudyConfig
-from popbench.study.workloads import study_workloads
+from popbench.datasets.workloads import study_workloads
 
 
 def has_real_data(data: Path) -> bool:

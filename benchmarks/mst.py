@@ -10,7 +10,8 @@ import popbench
 from benchmarks import inputs
 from benchmarks.harness import Row, measure
 from popbench.mechanisms import mst
-from popbench.mechanisms.graphical.marginals import estimate, fitting_loss
+from popbench.mechanisms.graphical.engines import estimate
+from popbench.mechanisms.graphical.marginals import fitting_loss
 from popbench.metrics.quality import quality
 
 SEEDS = 10

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from popbench.config.dataset import DatasetConfig
-from popbench.data.encoding import build_schema, columns_of, encode
-from popbench.data.tables import read_table, write_table
+from popbench.datasets.people import columns_of, encode
+from popbench.datasets.schemas import build_schema
+from popbench.io.tables import read_table, write_table
 
 
 def timed(what, work, *arguments, **named):

@@ -7,8 +7,8 @@ import sys
 
 import pandas as pd
 
+from popbench.common.intervals import mean
 from popbench.reporting import load_results
-from popbench.reporting.intervals import mean
 
 OURS = "fusion"
 HEADLINE = "k3_q3196_sets"

@@ -10,13 +10,15 @@ from scipy import stats
 from popbench.cli import main
 from popbench.commands import heatmap as command
 from popbench.config.heatmap import HeatmapConfig
-from popbench.data.tables import write_table
 from popbench.errors import PopbenchError
-from popbench.heatmaps import charts, outputs, publishing
-from popbench.heatmaps.baseline import baseline_of
+from popbench.heatmaps import outputs
+from popbench.heatmaps.geography.map_data import MapData
+from popbench.heatmaps.inputs.baseline import baseline_of
+from popbench.heatmaps.inputs.reading import read_map
 from popbench.heatmaps.jobs import run_heatmap, score_release_maps
-from popbench.heatmaps.map_data import MapData
-from popbench.heatmaps.reading import read_map
+from popbench.heatmaps.presentation import charts
+from popbench.heatmaps.release import publishing
+from popbench.io.tables import write_table
 from popbench.privacy.noise import SeededNoise
 
 BASE = "heatmap cells.csv --cell id --count n --epsilon 0.5 2 --draws 3 --no-sweeps"

@@ -10,9 +10,9 @@ from scipy.sparse.csgraph import shortest_path
 
 from popbench.errors import PopbenchError
 from popbench.heatmaps import adjacency_of, heatmap_utility, score_map
-from popbench.heatmaps.intervals import estimate
-from popbench.heatmaps.rendering import Legend, Renderer
-from popbench.heatmaps.simulated import grid_adjacency
+from popbench.heatmaps.geography.rendering import Legend, Renderer
+from popbench.heatmaps.inputs.simulated import grid_adjacency
+from popbench.heatmaps.scoring.intervals import estimate
 
 
 def two_maps(most):

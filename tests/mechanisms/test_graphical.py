@@ -12,7 +12,8 @@ from builders import make_population, make_schema
 from popbench.mechanisms.aim import AIM
 from popbench.mechanisms.aim.candidates import Candidates
 from popbench.mechanisms.aim.rounds import measure_adaptively
-from popbench.mechanisms.graphical.marginals import NoisyMarginal, estimate, fitting_loss
+from popbench.mechanisms.graphical.engines import estimate
+from popbench.mechanisms.graphical.marginals import NoisyMarginal, fitting_loss
 from popbench.mechanisms.graphical.merging import Merging
 from popbench.mechanisms.mst import MST, measure_tree
 from popbench.mechanisms.rounding import draw

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
+from popbench.audit.claim import gaussian_epsilon
 from popbench.errors import PopbenchError
-from popbench.privacy.audit.claim import gaussian_epsilon
 from popbench.privacy.budget import Budget, rho_for
 
 epsilons = st.floats(-3, 2).map(lambda power: 10**power)

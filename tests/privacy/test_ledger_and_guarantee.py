@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, logsumexp
 
+from popbench.audit.transcripts import Recorder
 from popbench.errors import PopbenchError
-from popbench.privacy.audit.transcripts import Recorder
 from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import guarantee_of
 from popbench.privacy.ledger import Ledger, Overdrawn

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from builders import make_schema
 from popbench.queries.random import random_workloads
-from popbench.queries.record_search import branch_and_bound
 from popbench.queries.sensitivity import Sensitivity, prove_sensitivity, workload_sensitivity
-from popbench.queries.suffix_tree import lay_out
+from popbench.queries.sensitivity.record_search import branch_and_bound
+from popbench.queries.sensitivity.suffix_tree import lay_out
 from popbench.queries.workload import Workload, make_query
 
 US_SIZES = (7, 25, 5, 2, 2, 5, 2, 2, 2, 3, 9)

@@ -6,11 +6,11 @@ import math
 import numpy as np
 import pandas as pd
 
-from popbench.data.tables import write_table
-from popbench.files import write_json
+from popbench.io.files import write_json
+from popbench.io.tables import write_table
 from popbench.metrics.errors import DIFFERENCE_EDGES, ERROR_EDGES, histogram
 from popbench.study.provenance import CONFIDENTIAL, FORMAT_VERSION
-from popbench.study.tabulating import COLUMNS
+from popbench.study.stages.tables import COLUMNS
 
 EPSILONS = (0.125, 0.25, 0.5, 1.0, 2.0, 3.0)
 PAPER = ("topdown", "mst", "hpd_fixed", "hpd_gen", "zeros")

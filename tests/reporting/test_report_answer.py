@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from made_up_study import ERRORS, write_study
 
-from popbench.data.tables import write_table
+from popbench.io.tables import write_table
 from popbench.reporting.answer import in_words, standings
 from popbench.reporting.view import View
 

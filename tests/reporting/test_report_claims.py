@@ -2,12 +2,12 @@ import pandas as pd
 import pytest
 from made_up_study import ERRORS, PAPER, dataset, workload, write_study
 
-from popbench.data.tables import write_table
+from popbench.io.tables import write_table
 from popbench.reporting import load_results
-from popbench.reporting.catalogue import chart
-from popbench.reporting.claims import CLAIMS
+from popbench.reporting.claims.judging import FAILS, HOLDS, UNTESTABLE, judge
+from popbench.reporting.claims.paper import CLAIMS
+from popbench.reporting.figures.catalogue import chart
 from popbench.reporting.jobs import write_claims
-from popbench.reporting.judging import FAILS, HOLDS, UNTESTABLE, judge
 from popbench.reporting.view import View
 
 EVERY_K = [workload(1, 137), workload(2, 1295), workload(3, 3196)]

@@ -8,15 +8,15 @@ from made_up_study import ERRORS, dataset, workload, write_study
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from popbench.common.style import BUILT_IN_LOOKS, mechanism_colours
 from popbench.mechanisms.registry import BUILT_IN
 from popbench.metrics.errors import DIFFERENCE_EDGES, histogram
-from popbench.reporting.axes import set_axis
-from popbench.reporting.catalogue import CHARTS, chart
-from popbench.reporting.charts import Axis
-from popbench.reporting.drawing import NO_GUARANTEE, STYLE, draw, save
+from popbench.reporting.figures.axes import set_axis
+from popbench.reporting.figures.catalogue import CHARTS, chart
+from popbench.reporting.figures.charts import Axis
+from popbench.reporting.figures.drawing import NO_GUARANTEE, STYLE, draw, save
+from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.histograms import cumulative, signs
-from popbench.reporting.names import FIGURES
-from popbench.reporting.style import BUILT_IN_LOOKS, mechanism_colours
 from popbench.reporting.view import View
 
 QUICK = ["topdown_strict", "topdown_zcdp", "mst", "zeros"]

@@ -47,5 +47,6 @@ def test_missing_and_damaged_files_are_named(tmp_path):
 
 
 def test_the_names_of_figures_load_without_heavy_libraries():
-    code = "import sys, popbench.reporting.names; print({'pandas', 'matplotlib'} & {*sys.modules})"
+    code = "import sys, popbench.reporting.figures.names\n"
+    code += "print({'pandas', 'matplotlib'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -4,9 +4,9 @@ import pytest
 from made_up_study import dataset, workload, write_study
 
 from popbench.errors import PopbenchError
-from popbench.files import read_json, write_json
+from popbench.io.files import read_json, write_json
+from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.jobs import draw_figures, write_claims, write_report
-from popbench.reporting.names import FIGURES
 
 PLACE = "<b id=planted>Town</b> & $\\nosuch{$"
 MECHANISM = "_<script>document.title='ran'</script> $x^$ {{ 7 * 7 }}"

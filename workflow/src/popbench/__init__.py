@@ -21,7 +21,7 @@ _HOMES = {
     "consistent_counts": "popbench.mechanisms.consistency",
     "count": "popbench.queries.counting",
     "load_config": "popbench.config.loading",
-    "load_population": "popbench.data.sources",
+    "load_population": "popbench.datasets.sources",
     "make_release": "popbench.mechanisms.base",
     "random_workloads": "popbench.queries.random",
 }

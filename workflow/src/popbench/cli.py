@@ -1,14 +1,12 @@
 """The `popbench` command."""
 
 import argparse
-import io
-import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 
 from popbench import __version__
-from popbench.errors import PopbenchError
+from popbench.exits import guarded
 
 # Each module in popbench.commands has `add_arguments(parser)` and `main(arguments)`.
 COMMANDS = {
@@ -42,30 +40,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words)
     command = import_module(f"popbench.commands.{arguments.command}")
     return guarded(lambda: command.main(arguments))
-
-
-def guarded(work: Callable[[], int | None]) -> int:
-    """Turn the faults that users can fix into a plain message and an exit code."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has ε
-    # As an exception, a kill unwinds and so removes half-written files.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        return work() or 0
-    except PopbenchError as error:
-        print(f"popbench: {error}", file=sys.stderr)
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(
-            f"popbench: {place}{error.strerror or error}. Check the path, its permissions and "
-            "the free disk space, then run the command again.",
-            file=sys.stderr,
-        )
-    except MemoryError:
-        print("popbench: out of memory. Use fewer regions, queries or values.", file=sys.stderr)
-    except KeyboardInterrupt:
-        print("popbench: interrupted; nothing was left half-written.", file=sys.stderr)
-        return 130
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-    return 1

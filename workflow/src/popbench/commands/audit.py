@@ -3,11 +3,11 @@
 import argparse
 import json
 
+from popbench.audit.neighbours import HOUSEHOLD_SIZE
+from popbench.audit.shrinking import shrunk
 from popbench.config.loading import load_config
 from popbench.config.study import StudyConfig
 from popbench.errors import PopbenchError
-from popbench.privacy.audit.neighbours import HOUSEHOLD_SIZE
-from popbench.privacy.audit.shrinking import shrunk
 from popbench.privacy.budget import Budget
 
 RUNS = 2000
@@ -44,7 +44,7 @@ def main(arguments: argparse.Namespace) -> None:
     config = StudyConfig() if arguments.config is None else load_config(arguments.config)
     mechanism = config.mechanism(arguments.mechanism)
 
-    from popbench.privacy.audit.procedure import audit
+    from popbench.audit.procedure import audit
 
     findings = audit(
         mechanism if arguments.full_size else shrunk(mechanism),

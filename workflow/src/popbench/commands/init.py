@@ -5,7 +5,7 @@ import os
 import shlex
 
 from popbench.errors import PopbenchError
-from popbench.files import atomic_path
+from popbench.io.files import atomic_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,10 +25,11 @@ def main(arguments: argparse.Namespace) -> None:
     from popbench.config.dataset import DatasetConfig
     from popbench.config.loading import read_config_file
     from popbench.config.messages import validated
-    from popbench.data.encoding import build_schema, encode
-    from popbench.data.tables import read_table
-    from popbench.drafting.config_text import config_text
-    from popbench.drafting.dataset import draft_dataset
+    from popbench.datasets.drafting.config_text import config_text
+    from popbench.datasets.drafting.dataset import draft_dataset
+    from popbench.datasets.people import encode
+    from popbench.datasets.schemas import build_schema
+    from popbench.io.tables import read_table
 
     path, out = arguments.data, arguments.out
     if not out or os.path.lexists(out):

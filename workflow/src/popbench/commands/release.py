@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     from popbench.config.loading import load_config
-    from popbench.publishing.request import Request, publish
+    from popbench.release.request import Request, publish
 
     request = Request(
         dataset=arguments.dataset,

@@ -10,15 +10,13 @@ from pydantic import AfterValidator, Field, field_serializer, field_validator, m
 
 from popbench import limits
 from popbench.config.base import Section
-from popbench.data.text import clean
+from popbench.data.hierarchy import PATH_JOINER
 from popbench.errors import suggestion
+from popbench.io.text import clean
 from popbench.privacy.budget import Budget
 
 Recipe = Literal["state", "coverage", "nation"]
 FilePath = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
-
-# Joins the codes of a parent's path where one code would be ambiguous: `n/a`.
-PATH_JOINER = "/"
 
 
 class TableSource(Section):

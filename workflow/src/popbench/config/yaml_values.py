@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from popbench.data.text import read_text
 from popbench.errors import PopbenchError
+from popbench.io.text import read_text
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 

@@ -1,1 +1,1 @@
-"""Schemas, populations and the readers that build them."""
+"""Plain values: schemas, hierarchies and populations."""

@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 RegionPath = tuple[str, ...]
+# Joins the codes of a parent's path where one code would be ambiguous: `n/a`.
+PATH_JOINER = "/"
 
 
 @dataclass(frozen=True)

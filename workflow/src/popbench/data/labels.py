@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 
-from popbench.data.text import fold
+from popbench.io.text import fold
 
 _BIN = re.compile(r"\[\s*([-+.\w]+)\s*,\s*([-+.\w]+)\s*\)")
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from popbench.data.schema import Schema
-from popbench.files import atomic_path
+from popbench.io.files import atomic_path
 
 
 @dataclass(frozen=True, eq=False)

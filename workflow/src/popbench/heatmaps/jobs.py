@@ -4,7 +4,7 @@ from pathlib import Path
 
 from popbench.config.heatmap import HeatmapConfig
 from popbench.heatmaps.outputs import write_heatmap
-from popbench.heatmaps.release_maps import score_release_maps
+from popbench.heatmaps.presentation.release_maps import score_release_maps
 
 __all__ = ["run_heatmap", "score_release_maps"]
 

@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from popbench.config.heatmap import HeatmapConfig
-from popbench.data.tables import write_table
 from popbench.errors import PopbenchError
-from popbench.heatmaps import charts, publishing
-from popbench.heatmaps.analysis import Analysis, analyse
-from popbench.heatmaps.baseline import baseline_of
-from popbench.heatmaps.drawing import draw_maps
-from popbench.heatmaps.findings import findings, tables
-from popbench.heatmaps.reading import read_map
-from popbench.heatmaps.summary import NOTICE, write_summary
-from popbench.heatmaps.sweeps import CURRENT
+from popbench.heatmaps.inputs.baseline import baseline_of
+from popbench.heatmaps.inputs.reading import read_map
+from popbench.heatmaps.presentation import charts
+from popbench.heatmaps.presentation.drawing import draw_maps
+from popbench.heatmaps.presentation.findings import findings, tables
+from popbench.heatmaps.presentation.summary import NOTICE, write_summary
+from popbench.heatmaps.release import publishing
+from popbench.heatmaps.scoring.analysis import Analysis, analyse
+from popbench.heatmaps.scoring.sweeps import CURRENT
 from popbench.heatmaps.wording import CONFIDENTIAL, number
+from popbench.io.tables import write_table
 
 _FILES = (
     *("utility.csv", "overlap.csv", "sweeps.csv", "stability.csv"),

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from popbench.data.population import Population
 from popbench.mechanisms.base import Mechanism, Output, SyntheticRecords
-from popbench.mechanisms.graphical.marginals import Engine, NoisyMarginal, as_population, estimate
+from popbench.mechanisms.graphical.engines import Engine, estimate
+from popbench.mechanisms.graphical.marginals import NoisyMarginal, as_population
 from popbench.mechanisms.totals import noisy_total
 from popbench.privacy.ledger import Accounting, Ledger
 from popbench.queries.counting import count_leaves, one_way_marginals

@@ -8,7 +8,8 @@ from pydantic import PositiveInt
 
 from popbench.data.population import Population
 from popbench.mechanisms.base import Mechanism, SyntheticRecords
-from popbench.mechanisms.graphical.marginals import Engine, NoisyMarginal, as_population, estimate
+from popbench.mechanisms.graphical.engines import Engine, estimate
+from popbench.mechanisms.graphical.marginals import NoisyMarginal, as_population
 from popbench.mechanisms.graphical.merging import Merging
 from popbench.mechanisms.totals import noisy_total
 from popbench.privacy.ledger import Ledger

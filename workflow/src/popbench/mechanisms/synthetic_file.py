@@ -31,7 +31,7 @@ class SyntheticFile(Mechanism):
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> SyntheticRecords:
         from popbench.data.encoding import encode_people
-        from popbench.data.tables import read_table
+        from popbench.io.tables import read_table
 
         schema, path = population.schema, self._file_for(ledger.budget.epsilon)
         columns = [*schema.hierarchy.columns, *(feature.name for feature in schema.features)]

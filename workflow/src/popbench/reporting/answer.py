@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from popbench.reporting.intervals import BySeed, Interval, average, mean, ratio, smallest
+from popbench.common.intervals import BySeed, Interval, average, mean, ratio, smallest
+from popbench.common.wording import epsilons, listed, number
 from popbench.reporting.view import SURVEY, ZEROS, Case, Entrant, View
-from popbench.reporting.wording import epsilons, listed, number
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from popbench.reporting.intervals import BySeed, average
+from popbench.common.intervals import BySeed, average
+from popbench.common.wording import number, ways
 from popbench.reporting.view import DRAWS, Case, Entrant, View
-from popbench.reporting.wording import number, ways
 
 
 @dataclass(frozen=True)

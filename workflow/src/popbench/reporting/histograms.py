@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from popbench.reporting.intervals import BySeed
+from popbench.common.intervals import BySeed
 from popbench.reporting.view import Case
 
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from popbench.reporting.names import FIGURES
+from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.view import View
 
 
 def draw_figures(tables: Path, figures: Path) -> None:
-    from popbench.reporting.catalogue import chart
-    from popbench.reporting.drawing import save
+    from popbench.reporting.figures.catalogue import chart
+    from popbench.reporting.figures.drawing import save
 
     view = View.of(tables)
     for name in FIGURES:
@@ -17,8 +17,8 @@ def draw_figures(tables: Path, figures: Path) -> None:
 
 
 def write_claims(tables: Path, out: Path) -> None:
-    from popbench.data.tables import write_table
-    from popbench.reporting.judging import brief, judge
+    from popbench.io.tables import write_table
+    from popbench.reporting.claims.judging import brief, judge
 
     view = View.of(tables)
     verdicts = judge(view)
@@ -29,7 +29,7 @@ def write_claims(tables: Path, out: Path) -> None:
 def write_report(
     study: dict[str, Any], tables: Path, figures: Path, maps: list[Path], out: Path
 ) -> None:
-    from popbench.files import write_text
-    from popbench.reporting.report import render
+    from popbench.io.files import write_text
+    from popbench.reporting.html.report import render
 
     write_text(out, render(study, tables, figures, maps))

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.data.tables import read_numbers, read_table
-from popbench.data.text import clean
 from popbench.errors import PopbenchError
-from popbench.files import read_json
+from popbench.io.files import read_json
+from popbench.io.tables import read_numbers, read_table
+from popbench.io.text import clean
 
 FORMAT_VERSION = 1
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.reporting.intervals import BySeed
+from popbench.common.intervals import BySeed
+from popbench.common.wording import counted, ways
 from popbench.reporting.results import Results, read_results
-from popbench.reporting.wording import counted, ways
 
 PAPER_K = 3
 ZEROS, SURVEY = "zeros", "sample"  # the two kinds of baseline that ε does not affect

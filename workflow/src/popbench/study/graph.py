@@ -8,26 +8,26 @@ from typing import Any
 
 from popbench.config.dataset import AcsSource
 from popbench.config.study import StudyConfig
-from popbench.data import origins
+from popbench.datasets import origins
 from popbench.errors import PopbenchError
-from popbench.files import slug
-from popbench.reporting.names import FIGURES
+from popbench.io.files import slug
+from popbench.reporting.figures.names import FIGURES
 from popbench.study.fingerprint import class_hash, fingerprint
 from popbench.study.plan import TABLES, Batch, Plan, workload_key
 
 # Each stage's work is `function(plan, *job.arguments)`.
 STAGES = {
-    "download": "popbench.study.downloading:download",
-    "population": "popbench.study.preparing:make_population",
-    "workload": "popbench.study.preparing:make_workload",
-    "bound": "popbench.study.bounding:prove_bound",
-    "release": "popbench.study.scoring:score_batch",
-    "tables": "popbench.study.tabulating:write_tables",
-    "figures": "popbench.study.presenting:figures",
-    "claims": "popbench.study.presenting:claims",
-    "report": "popbench.study.presenting:report",
-    "heatmap": "popbench.study.mapping:heatmap",
-    "release_maps": "popbench.study.mapping:release_maps",
+    "download": "popbench.study.stages.download:download",
+    "population": "popbench.study.stages.preparing:make_population",
+    "workload": "popbench.study.stages.preparing:make_workload",
+    "bound": "popbench.study.stages.bound:prove_bound",
+    "release": "popbench.study.stages.score:score_batch",
+    "tables": "popbench.study.stages.tables:write_tables",
+    "figures": "popbench.study.stages.presenting:figures",
+    "claims": "popbench.study.stages.presenting:claims",
+    "report": "popbench.study.stages.presenting:report",
+    "heatmap": "popbench.study.stages.mapping:heatmap",
+    "release_maps": "popbench.study.stages.mapping:release_maps",
 }
 ONLY = "study"  # the key of a stage that has one job
 _REFERENCE_ROWS = 200_000

@@ -17,7 +17,7 @@ def limit_threads(threads: int) -> None:
 def run_job(config_file: Path, stage: str, key: str) -> None:
     from popbench.config.loading import parse_config
     from popbench.errors import PopbenchError
-    from popbench.files import read_json
+    from popbench.io.files import read_json
     from popbench.study.graph import STAGES, Graph
     from popbench.study.launch import faults_file
 
@@ -32,7 +32,7 @@ def run_job(config_file: Path, stage: str, key: str) -> None:
 
 
 def main() -> int:
-    from popbench.cli import guarded
+    from popbench.exits import guarded
 
     config_file, threads, stage, key = sys.argv[1:]
     limit_threads(int(threads))

@@ -12,7 +12,7 @@ from typing import Any
 
 from popbench.config.loading import parse_config
 from popbench.errors import PopbenchError
-from popbench.files import write_text
+from popbench.io.files import write_text
 from popbench.study.graph import Graph
 
 _STATE = Path(".snakemake") / "popbench"

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from popbench.config.study import StudyConfig, Subgrid, WorkloadConfig
-from popbench.files import slug
+from popbench.io.files import slug
 from popbench.mechanisms.base import Mechanism
 
 # A job pays about a second to start, so quick releases share one.

@@ -6,8 +6,8 @@ from typing import Any
 
 from popbench import __version__
 from popbench.config.dataset import TableSource
-from popbench.data import origins
-from popbench.files import read_json
+from popbench.datasets import origins
+from popbench.io.files import read_json
 from popbench.study.plan import Plan
 
 FORMAT_VERSION = 1

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from popbench.data.schema import Schema
-from popbench.files import atomic_path, read_json, write_text
+from popbench.io.files import atomic_path, read_json, write_text
 from popbench.queries.workload import Workload
 
 Rows = dict[str, list[dict[str, Any]]]  # by table

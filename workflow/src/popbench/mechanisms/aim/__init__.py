@@ -7,7 +7,8 @@ from pydantic import PositiveInt
 
 from popbench.data.population import Population
 from popbench.mechanisms.base import Mechanism, SyntheticRecords
-from popbench.mechanisms.graphical.marginals import Engine, as_population, estimate
+from popbench.mechanisms.graphical.engines import Engine, estimate
+from popbench.mechanisms.graphical.marginals import as_population
 from popbench.privacy.ledger import Ledger
 from popbench.queries.workload import Workload
 

@@ -1,8 +1,7 @@
-"""Noisy marginals, and the choice of engine that turns them into records."""
+"""Noisy marginals, and what a model fitted to them can do."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from popbench.data.population import Population
 from popbench.data.schema import Schema
 
 Clique = tuple[int, ...]  # columns in rising order
-Engine = Literal["native", "private-pgm"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +24,6 @@ class Model(Protocol):
 
     def generate(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """(columns, rows) codes, by randomised rounding."""
-
-
-def estimate(
-    engine: Engine, sizes: Sequence[int], measured: list[NoisyMarginal], total: float, steps: int
-) -> Model:
-    if engine == "private-pgm":
-        from popbench.mechanisms.graphical.with_private_pgm import PrivatePgmModel
-
-        return PrivatePgmModel(sizes, measured, total, steps)
-    from popbench.mechanisms.graphical.native import NativeModel
-
-    return NativeModel(sizes, measured, total).fit(steps)
 
 
 def fitting_loss(model: Model, measured: list[NoisyMarginal]) -> float:

@@ -1,0 +1,148 @@
+"""Every request here goes to a server of the test's own on 127.0.0.1."""
+
+import io
+import socket
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from popbench.datasets.acs import download
+from popbench.datasets.acs.download import fetch_person_file, verify_person_file
+from popbench.errors import PopbenchError
+
+CSV = b"RT,SERIALNO,ST,AGEP\n" + b"".join(b"P,2019HU%d,36,%d\n" % (i, i % 90) for i in range(9000))
+PAGE = b"<!DOCTYPE html><html>Request rejected</html>"
+
+
+def zipped(content=CSV, name="psam_p36.csv"):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("README.pdf", "notes")
+        archive.writestr(name, content)
+    return packed.getvalue()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        server.asked.append(self.path)
+        reply = server.replies[min(len(server.asked), len(server.replies)) - 1]
+        if "body" in reply:
+            self.send_response(reply.get("status", 200))
+            self.send_header("Content-Length", str(len(reply["body"])))
+            self.end_headers()
+            self.wfile.write(reply["body"][: reply.get("stop")])
+        if reply.get("hang"):
+            server.done.wait(30)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.done = [], threading.Event()
+        server.url = f"http://127.0.0.1:{server.server_port}/pums"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.done.set()
+        server.shutdown()
+
+
+def files_in(folder):
+    return [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
+
+
+def test_a_good_zip_is_fetched_once_into_a_cache_that_folktables_reads(server, tmp_path):
+    from folktables import ACSDataSource
+
+    server.replies = [{"body": zipped()}]
+    for _ in range(2):
+        assert fetch_person_file(str(tmp_path), 2019, "NY", server.url).read_bytes() == CSV
+    assert server.asked == ["/pums/2019/1-Year/csv_pny.zip"]
+    assert files_in(tmp_path) == ["2019/1-Year/psam_p36.csv"]
+    source = ACSDataSource("2019", "1-Year", "person", root_dir=str(tmp_path))
+    assert len(source.get_data(states=["NY"], download=False)) == 9000
+
+
+@pytest.mark.parametrize(
+    ("year", "state", "name"), [(2021, "DC", "psam_p11.csv"), (2015, "NY", "ss15pny.csv")]
+)
+def test_other_states_and_years(server, tmp_path, year, state, name):
+    server.replies = [{"body": zipped(name=name)}]
+    assert fetch_person_file(str(tmp_path), year, state, server.url).name == name
+    assert server.asked == [f"/pums/{year}/1-Year/csv_p{state.lower()}.zip"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ({"body": zipped()[:-5000]}, "damaged or cut off"),
+        ({"body": zipped().replace(b"HU77,", b"HU78,")}, "damaged or cut off"),
+        ({"body": b""}, "damaged or cut off"),
+        ({"body": PAGE}, "a web page"),
+        ({"body": PAGE, "status": 404}, "answered 404"),
+        ({"body": zipped(name="psam_p06.csv")}, "does not hold psam_p36.csv"),
+        ({"body": zipped(CSV[:-4])}, "cut off in the middle"),
+        ({"body": zipped(), "stop": 100_000}, "broke off"),
+        ({"body": zipped(), "stop": 100_000, "hang": True}, "stalled"),
+        ({"hang": True}, "did not answer"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_failure_leaves_nothing_and_says_what_to_do(server, tmp_path, monkeypatch, reply, cause):
+    if reply.get("hang"):
+        monkeypatch.setattr(download, "TIMEOUT_SECONDS", 1.0)
+    server.replies = [reply]
+    with pytest.raises(PopbenchError, match=cause) as raised:
+        fetch_person_file(str(tmp_path), 2019, "NY", server.url)
+    assert str(tmp_path / "2019" / "1-Year" / "psam_p36.csv") in str(raised.value)
+    assert "popbench demo" in str(raised.value)
+    assert files_in(tmp_path) == []
+
+
+def test_an_interrupted_transfer_is_tried_again(server, tmp_path):
+    server.replies = [{"body": zipped(), "stop": 100_000}, {"body": zipped()}]
+    assert fetch_person_file(str(tmp_path), 2019, "NY", server.url).read_bytes() == CSV
+
+
+def test_a_closed_port_is_no_network(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{held.getsockname()[1]}"
+        with pytest.raises(PopbenchError, match="cannot be reached"):
+            fetch_person_file(str(tmp_path), 2019, "NY", url)
+
+
+@pytest.mark.parametrize(("left", "requests"), [(zipped(), 0), (PAGE, 1)], ids=["good", "bad"])
+def test_a_zip_in_the_cache_is_used_if_it_is_good(server, tmp_path, left, requests):
+    (folder := tmp_path / "2019" / "1-Year").mkdir(parents=True)
+    (folder / "csv_pny.zip").write_bytes(left)
+    server.replies = [{"body": zipped()}]
+    assert fetch_person_file(str(tmp_path), 2019, "NY", server.url).read_bytes() == CSV
+    assert len(server.asked) == requests
+
+
+@pytest.mark.parametrize(
+    ("content", "fault"),
+    [
+        (b"", "is empty"),
+        (PAGE, "is a web page"),
+        (zipped(), "still a zip"),
+        (b"a,b\n1,2\n", "no SERIALNO"),
+        (CSV[:20], "no records"),
+        (CSV[:-2], "cut off"),
+        (CSV[:-7] + b"\n", "cut off"),
+        (CSV + bytes(4096), "cut off"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_cached_file_is_named(tmp_path, content, fault):
+    (tmp_path / "psam_p36.csv").write_bytes(content)
+    with pytest.raises(PopbenchError, match=f"psam_p36.csv.*{fault}.*Delete it"):
+        verify_person_file(tmp_path / "psam_p36.csv")

@@ -1,0 +1,96 @@
+import re
+import socket
+import zipfile
+
+import pytest
+import yaml
+from studies import ROOT, call, write_study
+
+from popbench.config.dataset import SimulatedSource
+from popbench.datasets.acs.simulator import write_simulated_files
+
+
+def test_the_bare_command_plans_the_papers_grid(tmp_path):
+    (tmp_path / "config.yaml").write_bytes((ROOT / "config.yaml").read_bytes())
+    output = call(tmp_path, "snakemake", "-s", ROOT / "Snakefile", "--cores", 16, "-n")
+    seeds = {}
+    for key, first, last in set(re.findall(r"wildcards: key=(\S+)/seeds(\d+)-(\d+)", output)):
+        seeds[key] = seeds.get(key, 0) + int(last) - int(first) + 1
+    # TopDown, MST and zeros take all workloads in one job; each HPD variant takes one at a time.
+    assert len(seeds) == 2 * 6 * (3 + 2 * 3) and set(seeds.values()) == {20}
+    assert re.search(r"^download +52$", output, re.MULTILINE)
+
+
+def acs_study(folder, base_url):
+    source = {"kind": "acs", "base_url": base_url}
+    small = {"components": 8, "rounds": 2}
+    config = {
+        "run": {"epsilons": [1], "seeds": 1, "workloads": [{"k": 3, "queries": 20}]},
+        "datasets": {
+            "ny19": {"source": source},
+            "us21": {"source": {**source, "states": ["VT", "PR"]}},
+        },
+        "mechanisms": {"hpd_fixed": small, "hpd_gen": {**small, "width": 8, "inputs": 4}},
+    }
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+    return "snakemake", "-s", ROOT / "Snakefile", "--cores", 2
+
+
+@pytest.fixture
+def no_server():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+def test_without_a_network_the_last_words_say_which_file_goes_where(tmp_path, no_server):
+    ending = call(tmp_path, *acs_study(tmp_path, no_server), ok=False)[-1200:]
+    assert re.search(r"resources/acs/20\d\d/1-Year", ending) and "popbench demo" in ending
+
+
+def test_a_filled_cache_runs_to_the_figures_and_survives_a_forced_run(tmp_path, no_server):
+    cache, command = tmp_path / "resources" / "acs", acs_study(tmp_path, no_server)
+    write_simulated_files(SimulatedSource(people_per_state=500), cache)
+    write_simulated_files(
+        SimulatedSource(year=2021, states=["VT", "PR"], people_per_state=500), cache
+    )
+    output = call(tmp_path, *command, "--forceall")
+    assert "(the paper has 197,512)" in output and len(list(cache.rglob("*.csv"))) == 3
+    for number in range(1, 6):
+        assert (tmp_path / f"results/figures/fig{number}.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "results/report.html").exists()
+
+
+def test_the_workflow_runs_as_a_module(tmp_path):
+    results = write_study(tmp_path, mechanisms=["topdown"])
+    (tmp_path / "Snakefile").write_text(
+        'configfile: "study.yaml"\n'
+        f'module popbench:\n    snakefile: "{ROOT / "Snakefile"}"\n    config: config\n'
+        "use rule * from popbench as popbench_*\n"
+    )
+    call(tmp_path, "snakemake", "--cores", 2, "popbench_tables")
+    assert (results / "tables" / "errors.csv").exists()
+
+
+def test_the_wheel_holds_the_workflow(tmp_path):
+    call(ROOT, "python", "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path)
+    names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    bundled = [ROOT / "Snakefile", *ROOT.glob("workflow/rules/*"), *ROOT.glob("workflow/studies/*")]
+    assert {f"popbench/bundled/{path.relative_to(ROOT)}" for path in bundled} <= names
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("run.epsilon=[1]", "Did you mean 'epsilons'"),
+        ("run.mechanisms=[mts]", "Did you mean 'mst'"),
+        ("mechanisms.mst.engin=native", "Did you mean 'engine'"),
+        ("run.epsilons=[0]", "run.epsilons.0"),
+        ("run.datasets=[ny24]", "p_36.parquet: no such file"),
+        ("run.workloads=[{k: 9, queries: 5}]", "smaller k"),
+    ],
+)
+def test_a_bad_setting_ends_with_its_cause(tmp_path, override, cause):
+    write_study(tmp_path)
+    output = call(tmp_path, "popbench", "run", "study.yaml", "--config", override, ok=False)
+    assert cause in output[-600:]

@@ -1,0 +1,1 @@
+"""What reports, maps and result tables share."""

@@ -1,0 +1,1 @@
+"""The American Community Survey: its files, its recipes and a simulator."""

@@ -1,0 +1,124 @@
+"""The public schemas of the ACS datasets, from the Census's data dictionary."""
+
+import math
+
+from popbench.config.dataset import (
+    DatasetConfig,
+    FeatureConfig,
+    HouseholdConfig,
+    LevelConfig,
+    PumsSource,
+)
+from popbench.datasets.acs import new_york
+from popbench.datasets.acs.pums_files import STATE_CODES, postal_code
+from popbench.errors import PopbenchError, suggestion
+
+COVERAGE_ROWS_PER_STATE = 10_000
+COVERAGE_AGE_BELOW = 65
+COVERAGE_MAX_INCOME = 30_000
+STATE_MAX_HOUSEHOLD = 10
+PUMS_MAX_HOUSEHOLD = 20
+
+
+def _codes(last: int, missing: bool = False) -> FeatureConfig:
+    return FeatureConfig(values=[str(code) for code in range(1, last + 1)], missing=missing)
+
+
+def _bins(*edges: float, missing: bool = False) -> FeatureConfig:
+    return FeatureConfig(bins=list(edges), missing=missing)
+
+
+_STATE_FEATURES = {
+    "AGEP": _bins(*range(0, 101, 10)),
+    "SEX": _codes(2),
+    "RAC1P": _codes(9),
+    "HISP": _bins(1, 2, 3, 4, 5, 6, 25),
+    "CIT": _codes(5),
+    "LANX": _codes(2, missing=True),
+    "ENG": _codes(4, missing=True),
+    "SCHL": _codes(24, missing=True),
+    "MAR": _codes(5),
+    "FER": _codes(2, missing=True),
+    "ESR": _codes(6, missing=True),
+    "COW": _codes(9, missing=True),
+    "WKHP": _bins(1, 20, 35, 40, 41, 50, 100, missing=True),
+    "JWTRNS": _codes(12, missing=True),
+    "JWMNP": _bins(1, 10, 20, 30, 45, 60, 201, missing=True),
+    "PINCP": _bins(-math.inf, 1, 1e4, 2e4, 3e4, 5e4, 75e3, 1e5, 2e5, math.inf, missing=True),
+    "POVPIP": _bins(0, 100, 200, 300, 400, 501, 502, missing=True),
+    "HICOV": _codes(2),
+    "PUBCOV": _codes(2),
+    "DIS": _codes(2),
+    "MIL": _codes(4, missing=True),
+}
+_COVERAGE_FEATURES = {
+    "AGEP": _bins(*range(0, 71, 10)),
+    "SCHL": _codes(24, missing=True),
+    "MAR": _codes(5),
+    "SEX": _codes(2),
+    "DIS": _codes(2),
+    "CIT": _codes(5),
+    "MIG": _codes(3, missing=True),
+    "ANC": FeatureConfig(values=["1", "2", "3", "4", "8"]),
+    "NATIVITY": _codes(2),
+    "DEAR": _codes(2),
+    "DEYE": _codes(2),
+    "DREM": _codes(2, missing=True),
+    "RAC1P": _codes(9),
+}
+
+
+def states_of(source: PumsSource) -> list[str]:
+    if source.states:
+        return list(dict.fromkeys(map(postal_code, source.states)))
+    return ["NY"] if source.recipe == "state" else [s for s in STATE_CODES if s != "DC"]
+
+
+def rows_per_state(source: PumsSource) -> int | None:
+    default = COVERAGE_ROWS_PER_STATE if source.recipe == "coverage" else None
+    return source.rows_per_state or default
+
+
+def with_recipe(dataset: DatasetConfig, source: PumsSource) -> DatasetConfig:
+    """Fill in what the config leaves open. The hierarchy stays empty where none is declared."""
+    features = dataset.features or (
+        _COVERAGE_FEATURES if source.recipe == "coverage" else _STATE_FEATURES
+    )
+    for name in set(source.without) - set(features):
+        raise PopbenchError(f"`without`: no feature '{name}'. {suggestion(name, features)}")
+    max_size = STATE_MAX_HOUSEHOLD if source.recipe == "state" else PUMS_MAX_HOUSEHOLD
+    household = dataset.household or HouseholdConfig(column="SERIALNO", max_size=max_size)
+    return dataset.model_copy(
+        update={
+            "features": {n: f for n, f in features.items() if n not in source.without},
+            "hierarchy": dataset.hierarchy or declared_hierarchy(source),
+            "household": household,
+        }
+    )
+
+
+def declared_hierarchy(source: PumsSource) -> list[LevelConfig]:
+    states = states_of(source)
+    if source.recipe == "coverage":
+        return [LevelConfig(column="STATE", values=[STATE_CODES[state] for state in states])]
+    if source.recipe != "state" or states != ["NY"]:
+        return []
+    if source.year >= new_york.FIRST_YEAR_OF_2020_PUMAS:
+        groups = [f"{group:03}" for group in new_york.PUMA_GROUPS_2020]
+        return [LevelConfig(column="PUMA_GROUP", values=groups)]
+    counties = [new_york.UNKNOWN_COUNTY, *new_york.COUNTY_PUMAS_2010]
+    return [LevelConfig(column="COUNTY", values=[f"{county:03}" for county in counties])]
+
+
+def filters(dataset: DatasetConfig, source: PumsSource) -> list[str]:
+    """The filters that define the dataset, in words."""
+    found = []
+    if rows := rows_per_state(source):
+        which = "the first" if source.sample == "first" else "a random"
+        found.append(f"{which} {rows:,} rows of each state")
+    if source.recipe == "coverage":
+        found.append(f"age under {COVERAGE_AGE_BELOW} and income up to {COVERAGE_MAX_INCOME:,}")
+    if source.recipe == "state":
+        limit = dataset.household.max_size if dataset.household else STATE_MAX_HOUSEHOLD
+        found.append(f"households of at most {limit}")
+    return found

@@ -1,0 +1,72 @@
+"""What a config says about a dataset without reading it: its files, label and caveats."""
+
+from pathlib import Path
+
+from popbench.config.built_in import DATASETS
+from popbench.config.dataset import AcsParquetSource, AcsSource, SimulatedSource, TableSource
+from popbench.config.study import StudyConfig
+from popbench.datasets.acs import recipes
+from popbench.datasets.acs.pums_files import STATE_CODES, person_file
+
+
+def person_files(study: StudyConfig, name: str) -> dict[str, Path]:
+    """Each state's file, for a dataset of real ACS records; otherwise nothing."""
+    source = study.dataset(name).source
+    if isinstance(source, AcsSource):
+        return {s: person_file(study.cache_dir, source.year, s) for s in recipes.states_of(source)}
+    if isinstance(source, AcsParquetSource):
+        folder = Path(study.data_dir) / source.folder
+        return {s: folder / f"p_{STATE_CODES[s]}.parquet" for s in recipes.states_of(source)}
+    return {}
+
+
+def input_files(study: StudyConfig, name: str) -> list[str]:
+    dataset = study.dataset(name)
+    table = [dataset.source.path] if isinstance(dataset.source, TableSource) else []
+    regions = [level.file for level in dataset.hierarchy if level.file]
+    return [*table, *map(str, person_files(study, name).values()), *regions]
+
+
+def is_simulated(study: StudyConfig, name: str) -> bool:
+    return isinstance(study.dataset(name).source, SimulatedSource)
+
+
+def dataset_label(study: StudyConfig, name: str) -> str:
+    label = study.dataset(name).label or name
+    return f"{label} (simulated)" if is_simulated(study, name) else label
+
+
+def paper_rows(study: StudyConfig, name: str) -> int | None:
+    """The paper's row count, where this is one of the paper's own two datasets."""
+    source = study.dataset(name).source
+    for paper in (DATASETS["ny19"], DATASETS["us21"]):
+        if isinstance(source, AcsSource) and source == AcsSource(
+            **paper["source"], base_url=source.base_url
+        ):
+            return paper["size"]
+    return None
+
+
+def caveats(study: StudyConfig, name: str) -> list[str]:
+    """What every guarantee on this dataset leaves unprotected."""
+    dataset, notes = study.dataset(name), []
+    source = dataset.source
+    if dataset.domains == "from_data":
+        notes.append(
+            "The values, bins and regions were read from the private data and are not protected. "
+            "Check them against public sources, then set `domains: public`."
+        )
+    if not isinstance(source, TableSource):
+        if not (dataset.hierarchy or recipes.declared_hierarchy(source)):
+            notes.append(
+                "The list of PUMAs was read from the person files and is not protected. "
+                "Declare `hierarchy` to avoid this."
+            )
+        if filters := recipes.filters(dataset, source):
+            notes.append(
+                f"Filters define the dataset before any mechanism sees it ({'; '.join(filters)}). "
+                "The guarantee is for neighbours of the filtered dataset."
+            )
+    if is_simulated(study, name):
+        notes.append("The data is simulated.")
+    return notes

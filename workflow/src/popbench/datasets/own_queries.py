@@ -1,0 +1,77 @@
+"""The user's own queries: named tables, and files with one query to a row."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+
+from popbench import limits
+from popbench.config.study import WorkloadConfig
+from popbench.data.labels import Matcher
+from popbench.data.schema import Schema
+from popbench.errors import PopbenchError
+from popbench.io.text import fold
+from popbench.queries.conditions import allowed_codes, feature_index
+from popbench.queries.workload import Condition, Query, Workload
+
+_NOTE_COLUMNS = {
+    *("name", "id", "label", "description", "(column 1)"),
+    *("note", "notes", "comment", "comments", "remark", "remarks"),
+}
+_FEWER = "Ask fewer queries, or use coarser bins."
+
+
+def own_workload(schema: Schema, config: WorkloadConfig) -> Workload:
+    """The file's queries, then every cell of each table. A repeated query counts once."""
+    tables = list(dict.fromkeys(_features_of(table, schema) for table in config.tables))
+    cells = sum(math.prod(schema.sizes[f] for f in table) for table in tables)
+    what = f"Queries in workload '{config.label}'"
+    limits.check(what, cells, limits.QUERIES, _FEWER)
+    queries = dict.fromkeys(_read_queries(config.file, schema)) if config.file else {}
+    for table in tables:
+        axes = [[(f, (code,)) for code in range(schema.sizes[f])] for f in table]
+        queries.update(dict.fromkeys(tuple(sorted(cell)) for cell in itertools.product(*axes)))
+    limits.check(what, len(queries), limits.QUERIES, _FEWER)
+    return Workload(schema, tuple(queries))
+
+
+def _features_of(table: str | list[str], schema: Schema) -> tuple[int, ...]:
+    names = table
+    if isinstance(names, str):
+        is_one = fold(names) in {fold(feature.name) for feature in schema.features}
+        names = [names] if is_one else re.split(r"\s+(?:by|x|×)\s+", names, flags=re.IGNORECASE)
+    place = f"The table '{' by '.join(names)}'"
+    features = tuple(feature_index(name, schema, place) for name in names)
+    if len(set(features)) < len(features):
+        raise PopbenchError(f"{place} names a feature twice. Keep one.")
+    return features
+
+
+def _read_queries(path: str, schema: Schema) -> Iterator[Query]:
+    from popbench.io.tables import read_table, rows_at_fault
+
+    names = [feature.name for feature in schema.features]
+    table = read_table(path, optional=names)
+    limits.check(f"Queries in {path}", len(table), limits.QUERIES, _FEWER)
+    notes = _NOTE_COLUMNS - set(map(fold, names))
+    columns: dict[int, list[Condition | None]] = {}
+    for name in (name for name in table if fold(name) not in notes):
+        index = feature_index(name, schema, f"{path}: the header")
+        if index in columns:
+            raise PopbenchError(f"{path}: two columns stand for '{names[index]}'. Keep one.")
+        feature, cells = schema.features[index], table[name].array
+        matcher, conditions = Matcher(feature.labels), {}
+        for text in cells.categories:
+            try:
+                codes = allowed_codes(text, feature, matcher)
+            except PopbenchError as error:
+                where = rows_at_fault(table, cells == text)
+                raise PopbenchError(f"{path}: column '{name}' ({where}): {error}") from None
+            conditions[text] = None if codes is None else (index, tuple(sorted(codes)))
+        columns[index] = [conditions[text] for text in cells.tolist()]
+    if not (columns and len(table)):
+        raise PopbenchError(
+            f"{path} has no queries. It needs a header of features, then one row for each query."
+        )
+    for row in zip(*(columns[index] for index in sorted(columns)), strict=True):
+        yield tuple(condition for condition in row if condition)

@@ -1,0 +1,40 @@
+"""Load any dataset that a config names."""
+
+import tempfile
+
+from popbench.config.dataset import AcsSource, SimulatedSource, TableSource
+from popbench.config.study import StudyConfig
+from popbench.data.population import Population
+from popbench.datasets.acs.pums import read_pums
+from popbench.datasets.acs.pums_files import person_file
+from popbench.datasets.acs.recipes import states_of
+from popbench.datasets.acs.simulator import write_simulated_files
+from popbench.datasets.origins import caveats, person_files
+from popbench.datasets.people import columns_of, encode
+from popbench.datasets.schemas import build_schema
+from popbench.io.tables import read_table
+
+__all__ = ["caveats", "load_population"]
+
+
+def load_population(study: StudyConfig, name: str) -> Population:
+    dataset = study.dataset(name)
+    source = dataset.source
+    if isinstance(source, TableSource):
+        schema = build_schema(dataset)
+        return encode(read_table(source.path, columns_of(schema)), dataset, schema, source.path)
+    if isinstance(source, SimulatedSource):
+        # Never the download cache, where these files would pass for real ones.
+        with tempfile.TemporaryDirectory(prefix="popbench-simulated-") as folder:
+            write_simulated_files(source, folder)
+            files = {state: person_file(folder, source.year, state) for state in states_of(source)}
+            return read_pums(dataset, source, files)
+    files = person_files(study, name)
+    if isinstance(source, AcsSource):
+        from popbench.datasets.acs.download import fetch_person_file, verify_person_file
+
+        for state, path in files.items():
+            if not path.exists():
+                fetch_person_file(study.cache_dir, source.year, state, source.base_url)
+            verify_person_file(path)
+    return read_pums(dataset, source, files)

@@ -1,0 +1,1 @@
+"""Public cells, their shapes and their colours."""

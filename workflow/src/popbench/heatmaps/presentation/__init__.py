@@ -1,0 +1,1 @@
+"""A map's scores as pictures and sentences."""

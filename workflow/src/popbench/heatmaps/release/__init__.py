@@ -1,0 +1,1 @@
+"""The one map that may be published."""

@@ -1,0 +1,182 @@
+"""The one map that may leave: noise through the ledger, then post-processing only."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from popbench.config.heatmap import HeatmapConfig
+from popbench.errors import PopbenchError
+from popbench.heatmaps.geography.map_data import Geography, MapData
+from popbench.heatmaps.geography.rendering import Legend, Renderer
+from popbench.heatmaps.inputs.baseline import MAP_FORMAT_VERSION, Baseline, tidy_edges
+from popbench.heatmaps.presentation.drawing import band_labels, draw_maps
+from popbench.heatmaps.scoring.noise import STEPS_PER_COUNT, noise_interval
+from popbench.heatmaps.scoring.periods import rolling_mean
+from popbench.heatmaps.wording import number
+from popbench.io.files import atomic_path, write_json
+from popbench.io.tables import write_table
+from popbench.privacy.budget import Budget
+from popbench.privacy.guarantee import Guarantee, guarantee_of
+from popbench.privacy.ledger import Ledger
+from popbench.privacy.noise import NoiseSource, SecureNoise, SeededNoise
+from popbench.progress import with_progress
+from popbench.seeding import generator
+
+FOLDER = "release"
+SEEDED = "NOT FOR PUBLICATION: the noise is seeded, so the seed undoes it."
+
+
+def check_can_publish(folder: Path, baseline: Baseline, seed: int | None) -> None:
+    if folder.exists() or folder.is_symlink():
+        raise PopbenchError(
+            f"{folder} holds a release already, and a second one would spend ε again. "
+            "Choose another `--out`, or move that folder away if it was never published."
+        )
+    if seed is None and not baseline.publishable:
+        raise PopbenchError(
+            "The `previous` release was seeded, so its legend is not for publication. "
+            "Give a published release, or leave `previous` out."
+        )
+
+
+def publish(
+    data: MapData,
+    config: HeatmapConfig,
+    baseline: Baseline,
+    title: str,
+    seed: int | None,
+    out: Path,
+) -> None:
+    check_can_publish(out, baseline, seed)
+    noise = SecureNoise() if seed is None else SeededNoise(generator("published map", seed))
+    noisy, guarantee = measure(data, config, noise)
+    # From here on, only public facts and released counts are at hand.
+    with atomic_path(out) as folder:
+        folder.mkdir()
+        _write(noisy, guarantee, data.geography, data.periods, config, baseline, title, folder)
+
+
+def unit_of(config: HeatmapConfig) -> str:
+    if config.person:
+        return "person"
+    return "counted unit" if config.count or config.simulated else "row"
+
+
+def measure(
+    data: MapData, config: HeatmapConfig, noise: NoiseSource
+) -> tuple[np.ndarray, Guarantee]:
+    assert config.publish is not None
+    total = config.publish * len(data.periods)
+    ledger = Ledger(Budget(total), "pure", noise)
+    steps = np.rint(data.bounded).astype(np.int64) * STEPS_PER_COUNT
+    noisy = [
+        ledger.laplace(
+            counts,
+            config.publish,
+            f"every cell's count in thousandths{f', {period}' if period else ''}",
+            sensitivity=config.max_per_person * STEPS_PER_COUNT,
+        ).counts
+        for period, counts in zip(data.periods, steps, strict=True)
+    ]
+    unit = unit_of(config)
+    neighbours = f"add or remove one {unit}"
+    notes = [
+        f"The set of cells is treated as public. It comes from {data.geography.origin}.",
+        "Settings that were chosen by looking at the confidential scores are not covered.",
+    ]
+    if len(data.periods) > 1:
+        neighbours += f" in each of {len(data.periods)} periods"
+        notes.append(f"The periods are public. Within one period, ε is {config.publish:g}.")
+    if config.person:
+        notes.append(f"Each person adds at most {config.max_per_person} to a period's counts.")
+    else:
+        notes.append(
+            f"The guarantee is for each {unit}, not each person: "
+            "someone who is counted m times in a period has m times the ε."
+        )
+    if config.simulated:
+        notes.append("The data is simulated.")
+    guarantee = replace(
+        guarantee_of(ledger, noise, notes),
+        statement=f"Pure ε-differential privacy with ε = {total:g} ({neighbours}).",
+        unit=unit,
+        neighbours=neighbours,
+    )
+    return np.array(noisy) / STEPS_PER_COUNT, guarantee
+
+
+def picture_name(period: int, periods: int) -> str:
+    return "map.png" if period == periods - 1 else f"map-{period + 1}.png"
+
+
+def _write(
+    noisy: np.ndarray,
+    guarantee: Guarantee,
+    geography: Geography,
+    periods: list[str],
+    config: HeatmapConfig,
+    baseline: Baseline,
+    title: str,
+    folder: Path,
+) -> None:
+    render = Renderer(geography.adjacency, config.smoothing, config.radius)
+    values = [render(c) for c in (rolling_mean(noisy, config.window) if config.rolling else noisy)]
+    legend = Legend(config.floor, baseline.edges or tidy_edges(values[0], config))
+    colours = [legend.colour(period) for period in values]
+    total = baseline.epsilon_before + guarantee.budget
+    face = _face(geography, config, baseline.origin, total, render.smooths)
+    warning = "" if guarantee.for_publication else SEEDED
+    canvas = geography.canvas()
+    for place in with_progress(range(len(periods)), "Drawing the periods"):
+        path = folder / picture_name(place, len(periods))
+        draw_maps(canvas, [(periods[place], colours[place])], legend, title, face, warning, path)
+    table = {
+        "period": np.repeat(periods, len(geography.cells)),
+        "cell": np.tile(geography.cells, len(periods)),
+        "noisy_count": noisy.ravel(),
+        "value": np.concatenate(values).round(3),
+        "band": np.array(band_labels(legend))[np.concatenate(colours) + 1],
+    }
+    write_table(pd.DataFrame(table), folder / "map.csv")
+    write_json(folder / "guarantee.json", guarantee.to_json())
+    record = {
+        "format_version": MAP_FORMAT_VERSION,
+        "title": title,
+        "for_publication": guarantee.for_publication,
+        "epsilon": config.publish,
+        "total_epsilon": total,
+        "periods": [name for name in periods if name],
+        "floor": legend.floor,
+        "legend": legend.edges.tolist(),
+        "face": [warning, *face] if warning else face,
+    }
+    write_json(folder / "map.json", record)
+
+
+def _face(
+    geography: Geography, config: HeatmapConfig, legend: str, total: float, smooths: bool
+) -> list[str]:
+    assert config.publish is not None
+    privacy = f"Differential privacy: ε = {number(config.publish)} for each {unit_of(config)}"
+    if config.person:
+        privacy += f", who adds at most {config.max_per_person:,} to the counts"
+    if total > config.publish:
+        privacy += f"; all releases of this series together spend ε = {number(total)}"
+    interval = number(noise_interval(config.max_per_person / config.publish), 3)
+    noise = f"Every count has random noise, within ±{interval} in 95% of cells."
+    if config.rolling:
+        noise += f" The map is the mean of the last {config.window} periods, or all there are."
+    if smooths:
+        noise += (
+            f" Each cell is then blended with its neighbours "
+            f"(weight {config.smoothing:g}, radius {config.radius})."
+        )
+    return [
+        f"{privacy}.",
+        f"Resolution: {geography.resolution}. The legend is {legend}.",
+        noise,
+        f"“No data” means a released value below the floor of {number(config.floor)}. "
+        "It does not mean zero.",
+    ]

@@ -1,0 +1,1 @@
+"""How far a private map can be trusted."""

@@ -1,0 +1,84 @@
+"""Conditions as users write them: `Male`, `1 | 2`, `>=18 & <65`, `not (blank)`."""
+
+import math
+import operator
+import re
+
+from popbench.data.labels import Matcher, bin_edges, plain_number
+from popbench.data.schema import Feature, Schema
+from popbench.errors import PopbenchError, suggestion
+from popbench.io.text import fold
+
+BLANK = "(blank)"
+ANY = "*"
+
+_COMPARISON = re.compile(r"(<=|>=|<|>|≤|≥)\s*([-+]?[\d.]+(?:e[-+]?\d+)?)")
+_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def feature_index(name: str, schema: Schema, place: str) -> int:
+    names = [feature.name for feature in schema.features]
+    if (index := Matcher(names).code(name)) >= 0:
+        return index
+    if fold(name) in map(fold, schema.hierarchy.columns):
+        hint = "Leave it out: every query is answered in every region."
+    else:
+        hint = suggestion(name, names)
+    raise PopbenchError(f"{place} names '{name}', which is not a feature. {hint}")
+
+
+def allowed_codes(text: str, feature: Feature, matcher: Matcher) -> set[int] | None:
+    """The codes that one cell admits; None where it sets no condition."""
+    if not text or (text == ANY and ANY not in feature.labels):
+        return None
+    if (code := matcher.code(text)) >= 0:
+        return {code}
+    negated = text.lower().startswith("not ")
+    codes: set[int] = set()
+    for part in text[4 * negated :].split("|"):
+        codes |= _alternative(part.strip(), feature, matcher)
+    if negated:
+        codes = set(range(len(feature.labels))) - codes
+    if not codes:
+        raise PopbenchError(f"no value of '{feature.name}' satisfies '{text}'. Correct it.")
+    return codes
+
+
+def _alternative(text: str, feature: Feature, matcher: Matcher) -> set[int]:
+    if text and (code := matcher.code(text)) >= 0:
+        return {code}
+    if text.lower() == BLANK and "" in feature.labels:
+        return {feature.labels.index("")}
+    if edges := bin_edges(text):
+        return _compare(feature, ">=", edges[0]) & _compare(feature, "<", edges[1])
+    tests = [_COMPARISON.fullmatch(part.strip()) for part in text.split("&")]
+    bounds = [(test[1], _number(test[2])) for test in tests if test]
+    if len(bounds) == len(tests) and not any(math.isnan(bound) for _, bound in bounds):
+        return set.intersection(*(_compare(feature, sign, bound) for sign, bound in bounds))
+    hint = suggestion(text, [label or BLANK for label in feature.labels])
+    raise PopbenchError(
+        f"{text[:60]!r} is not a value of '{feature.name}'. {hint} "
+        "Join alternatives with |, and write a range as >=18 & <65."
+    )
+
+
+def _compare(feature: Feature, sign: str, bound: float) -> set[int]:
+    """The bins, or in a feature without bins the numeric values, on one side of a bound."""
+    holds = _OPERATORS[sign.replace("≤", "<=").replace("≥", ">=")]
+    bins = {code: edges for code, label in enumerate(feature.labels) if (edges := bin_edges(label))}
+    if not bins:
+        return {code for code, label in enumerate(feature.labels) if holds(_number(label), bound)}
+    for code, (low, high) in bins.items():
+        if holds(low, bound) != holds(math.nextafter(high, low), bound):
+            raise PopbenchError(
+                f"'{sign}{plain_number(bound)}' cuts through the bin {feature.labels[code]}. "
+                "Use < or >= with an edge of the bins, or add the edge to the config."
+            )
+    return {code for code, (low, _) in bins.items() if holds(low, bound)}
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan

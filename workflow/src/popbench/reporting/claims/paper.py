@@ -1,0 +1,216 @@
+"""The claims of Maddi et al. (2024), each with a tolerance that follows from its wording."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from popbench.common.intervals import Estimate, Interval, largest, smallest
+from popbench.reporting.claims.evidence import (
+    HPD,
+    PAPER_QUERIES,
+    QUALITY_SIGNS,
+    SYNTHESIZERS,
+    Comparisons,
+    Evidence,
+)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The values with which a claim holds."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    strict: bool = False
+
+    def admits(self, value: float) -> bool:
+        if self.strict and math.isfinite(value) and value in (self.low, self.high):
+            return False
+        return self.low <= value <= self.high
+
+    def __str__(self) -> str:
+        if self.high == math.inf:
+            return f"{'above' if self.strict else 'at least'} {self.low:g}"
+        if self.low == -math.inf:
+            return f"{'below' if self.strict else 'at most'} {self.high:g}"
+        return f"from {self.low:g} to {self.high:g}"
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: str
+    statement: str
+    paper: str
+    measure: str
+    tolerance: Tolerance
+    compare: Callable[[Evidence], Comparisons]
+    pick: Callable[[Sequence[Estimate]], Interval] = smallest
+
+
+_ABOVE_ONE, _ABOVE_ZERO = Tolerance(1, strict=True), Tolerance(0, strict=True)
+
+
+def _mst_beats_hpd(metric: str) -> Claim:
+    return Claim(
+        f"mst_best_{metric}",
+        f"MST beats both variants of HPD on {metric.title()}.",
+        "better",
+        f"MST's smallest lead in {metric.title()}, over ε and both variants",
+        _ABOVE_ZERO,
+        lambda evidence: evidence.mst_leads(metric, QUALITY_SIGNS[metric]),
+    )
+
+
+def _at_every_k(evidence: Evidence) -> Comparisons:
+    by_k = [evidence.error_ratios(SYNTHESIZERS, "topdown", k=k) for k in PAPER_QUERIES]
+    if sum(map(bool, by_k)) < 2:
+        return {}
+    return {place: found for ratios in by_k for place, found in ratios.items()}
+
+
+CLAIMS = (
+    Claim(
+        "error_20x",
+        "TopDown's error is at least 20 times lower than MST's at the same ε (abstract).",
+        "at least 20",
+        "MST's error ÷ TopDown's, at the ε where that is smallest",
+        Tolerance(20),
+        lambda evidence: evidence.error_ratios(("mst",), "topdown"),
+    ),
+    Claim(
+        "error_4x",
+        "TopDown's error is at least 4 times lower than every synthesizer's at every ε.",
+        "at least 4",
+        "A synthesizer's error ÷ TopDown's, where that is smallest",
+        Tolerance(4),
+        lambda evidence: evidence.error_ratios(SYNTHESIZERS, "topdown"),
+    ),
+    Claim(
+        "topdown_accuracy",
+        "TopDown's accuracy is 0.92 at ε = 3.",
+        "0.92",
+        "Share of TopDown's answers that are exact",
+        Tolerance(0.87, 0.97),
+        lambda evidence: evidence.accuracy("topdown", 3.0),
+    ),
+    Claim(
+        "mst_accuracy",
+        "MST's accuracy is 0.49 at ε = 3.",
+        "0.49",
+        "Share of MST's answers that are exact",
+        Tolerance(0.44, 0.54),
+        lambda evidence: evidence.accuracy("mst", 3.0),
+    ),
+    Claim(
+        "accuracy_ratio",
+        "TopDown is 1.9 times as accurate as MST at ε = 3.",
+        "1.9",
+        "TopDown's accuracy ÷ MST's",
+        Tolerance(1.6, 2.2),
+        lambda evidence: evidence.accuracy_lead(3.0, as_ratio=True),
+    ),
+    Claim(
+        "similar_at_small_epsilon",
+        "TopDown and MST have similar accuracy at ε = 0.125.",
+        "similar",
+        "TopDown's accuracy − MST's",
+        Tolerance(-0.1, 0.1),
+        lambda evidence: evidence.accuracy_lead(0.125, as_ratio=False),
+    ),
+    Claim(
+        "topdown_error_falls",
+        "TopDown's error falls as ε grows.",
+        "falls",
+        "Its error ÷ its error at the ε before, where that is largest",
+        Tolerance(high=1, strict=True),
+        lambda evidence: evidence.error_steps(("topdown",)),
+        largest,
+    ),
+    Claim(
+        "synthetic_not_monotone",
+        "The error of synthetic data does not always fall as ε grows.",
+        "rises somewhere",
+        "A synthesizer's error ÷ its error at the ε before, where that is largest",
+        _ABOVE_ONE,
+        lambda evidence: evidence.error_steps(SYNTHESIZERS),
+        largest,
+    ),
+    Claim(
+        "gap_shrinks_with_k",
+        "The gap between TopDown and MST shrinks as k grows (ε = 1).",
+        "shrinks",
+        "The smallest fall in the gap in mean error from one k to the next",
+        _ABOVE_ZERO,
+        Evidence.gap_shrinkage,
+    ),
+    Claim(
+        "topdown_wins_every_k",
+        "TopDown beats every synthesizer on known queries at every k and ε.",
+        "wins",
+        "A synthesizer's error ÷ TopDown's, where that is smallest",
+        _ABOVE_ONE,
+        _at_every_k,
+    ),
+    Claim(
+        "topdown_wins_all_queries",
+        "TopDown does better than MST on all queries (ε = 1).",
+        "0",
+        "Share of answers where MST is closer, at the k where that is largest",
+        Tolerance(high=0.01),
+        Evidence.share_of_losses,
+        largest,
+    ),
+    *map(_mst_beats_hpd, QUALITY_SIGNS),
+    Claim(
+        "same_trends",
+        "The trends of Figure 5 (US21) hold on NY19 too.",
+        "similar",
+        "Share of MST-against-HPD comparisons with the same winner on both datasets",
+        Tolerance(0.8),
+        Evidence.agreement_between_datasets,
+    ),
+    Claim(
+        "mst_best_unknown_accuracy",
+        "MST is the best of the three synthesizers for unknown queries, by accuracy.",
+        "best",
+        "MST's smallest lead in accuracy, over ε and both variants of HPD",
+        _ABOVE_ZERO,
+        lambda evidence: evidence.mst_leads("accuracy", 1, "out"),
+    ),
+    Claim(
+        "mst_best_unknown_error",
+        "MST is the best of the three synthesizers for unknown queries, by error.",
+        "best",
+        "HPD's error ÷ MST's, where that is smallest",
+        _ABOVE_ONE,
+        lambda evidence: evidence.error_ratios(HPD, "mst", "out"),
+    ),
+    Claim(
+        "zcdp_widens_lead",
+        "Giving TopDown the synthesizers' guarantee by zCDP might widen its lead.",
+        "might",
+        "The paper's TopDown's error ÷ zCDP TopDown's, at the ε where that is largest",
+        _ABOVE_ONE,
+        lambda evidence: evidence.error_ratios(("topdown",), "topdown_zcdp"),
+        largest,
+    ),
+    Claim(
+        "zcdp_beats_pure",
+        "zCDP might widen TopDown's lead, read as a change of noise alone: both forms pay for "
+        "the whole workload.",
+        "might",
+        "Pure-ε TopDown's error ÷ zCDP TopDown's, at the ε where that is largest",
+        _ABOVE_ONE,
+        lambda evidence: evidence.error_ratios(("topdown_strict",), "topdown_zcdp"),
+        largest,
+    ),
+    Claim(
+        "topdown_wins_at_equal_privacy",
+        "TopDown beats every synthesizer at the same privacy budget, with that budget paying "
+        "for the whole workload.",
+        "wins",
+        "A synthesizer's error ÷ zCDP TopDown's, where that is smallest",
+        _ABOVE_ONE,
+        lambda evidence: evidence.error_ratios(SYNTHESIZERS, "topdown_zcdp"),
+    ),
+)

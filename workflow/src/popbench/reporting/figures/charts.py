@@ -1,0 +1,109 @@
+"""What a figure shows, as plain values that need no plotting library."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from popbench.common.intervals import BySeed, average
+from popbench.common.wording import shortened
+from popbench.reporting.view import Case, Entrant, View
+
+MOST_PANELS = 24
+
+
+class Unsupported(Exception):
+    """The study lacks what a figure or a claim needs. The message says what."""
+
+
+@dataclass(frozen=True)
+class Spread:
+    """At each point, the mean over seeds and the lowest and highest seed."""
+
+    mean: list[float]
+    low: list[float]
+    high: list[float]
+
+    @classmethod
+    def of(cls, points: Iterable[BySeed]) -> "Spread":
+        points = list(points)
+        return cls(
+            [average(runs) for runs in points],
+            [min(runs.values()) for runs in points],
+            [max(runs.values()) for runs in points],
+        )
+
+    @classmethod
+    def exact(cls, values: Iterable[float]) -> "Spread":
+        values = list(values)
+        return cls(values, values, values)
+
+
+@dataclass(frozen=True)
+class Series:
+    entrant: Entrant
+    x: Spread
+    y: Spread
+    epsilons: Sequence[float] = ()  # where a marker's size shows ε
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    scale: Literal["linear", "log", "counts"] = "linear"
+    ticks: Mapping[float, str] | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: tuple[str, str]  # a heading and a line below it
+    x: Axis
+    y: Axis
+    series: list[Series]
+    kind: Literal["lines", "steps", "difference", "points"] = "lines"
+    remark: str = ""  # inside the panel; says why, where it has no series
+    marks: list[tuple[Entrant, float, str]] = field(default_factory=list)  # upright lines
+    group: object = None  # panels of one group share their limits
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    panels: list[Panel]
+    columns: int
+    datasets: list[str]
+    notes: list[str] = field(default_factory=list)
+    key: str = ""  # in place of a legend
+
+
+ERROR = Axis("Mean absolute error (people)", "log")
+
+
+def curve(entrant: Entrant, points: Mapping[float, BySeed]) -> list[Series]:
+    """One series, or none where the mechanism has no scores."""
+    return [Series(entrant, Spread.exact(points), Spread.of(points.values()))] if points else []
+
+
+def epsilon_axis(view: View) -> Axis:
+    shown = view.epsilons[:: 1 + (len(view.epsilons) - 1) // 7]
+    return Axis("ε (larger is less private)", "log", {e: f"{e:g}" for e in shown})
+
+
+def against_epsilon(
+    view: View, case: Case, entrants: Iterable[Entrant], metric: str, split: str = "in"
+) -> list[Series]:
+    return [s for e in entrants for s in curve(e, view.scores(case, e, metric, split))]
+
+
+def heading(view: View, case: Case, side: str = "") -> tuple[str, str]:
+    return shortened(view.label(case.dataset), 40) + (f": {side}" if side else ""), case.queries
+
+
+def datasets_of(cases: Iterable[Case]) -> list[str]:
+    return list(dict.fromkeys(case.dataset for case in cases))
+
+
+def columns_for(cases: Sequence[Case]) -> int:
+    """A row for each dataset where they have the same few cases; otherwise what fits."""
+    each, rest = divmod(len(cases), len(datasets_of(cases)))
+    return each if 2 <= each <= 4 and not rest else min(len(cases), 3)

@@ -1,0 +1,118 @@
+"""The marks inside a panel, and their keys in the legend."""
+
+import math
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from popbench.common.style import dashes, mechanism_looks
+from popbench.common.wording import shortened
+from popbench.reporting.figures.axes import set_axis
+from popbench.reporting.figures.charts import Chart, Panel, Series
+from popbench.reporting.view import Entrant, View
+
+_BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
+
+
+class Pen:
+    """Draws each mechanism the same way in every panel and legend."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        kinds = {entrant.name: entrant.kind for entrant in view.entrants}
+        self.looks = mechanism_looks(list(kinds), kinds)
+
+    def style(self, entrant: Entrant) -> dict[str, Any]:
+        colour, marker = self.looks[entrant.name]
+        return {
+            "color": colour,
+            "marker": marker,
+            "markersize": 7 if marker in "*1+" else 4.5,
+            "markerfacecolor": colour if entrant.guaranteed else "none",
+            "markeredgewidth": 0.9,
+            "linestyle": dashes(baseline=entrant.baseline, guaranteed=entrant.guaranteed),
+            "linewidth": 1.1 if entrant.baseline else 1.4,
+            "zorder": 2 if entrant.baseline else 3,
+        }
+
+    def size(self, epsilon: float) -> float:
+        """A factor on the marker's size, by the rank of ε."""
+        epsilons = self.view.epsilons
+        return 0.9 + 1.8 * (epsilons.index(epsilon) + 0.5) / len(epsilons)
+
+    def keys(self, chart: Chart) -> list[Line2D]:
+        keys = []
+        for entrant in shown_in(self.view, chart):
+            label = shortened(entrant.label, 44) + ("" if entrant.guaranteed else " †")
+            keys.append(Line2D([], [], label=label, **self.style(entrant)))
+        if any(panel.kind == "points" for panel in chart.panels):
+            for epsilon in sorted({self.view.epsilons[0], self.view.epsilons[-1]}):
+                dot: dict[str, Any] = {"marker": "o", "markersize": 4.5 * self.size(epsilon)}
+                keys.append(Line2D([], [], label=f"ε = {epsilon:g}", ls="", color="#555", **dot))
+        return keys
+
+    def panel(self, axes: Axes, panel: Panel, group: list[Panel]) -> None:
+        if not panel.series:
+            axes.set_axis_off()
+            remark = panel.remark or "No mechanism has answers here."
+            axes.text(0.5, 0.5, remark, ha="center", transform=axes.transAxes)
+            return
+        xs = [v for each in group for s in each.series for v in (*s.x.low, *s.x.high)]
+        ys = [v for each in group for s in each.series for v in (*s.y.low, *s.y.high)]
+        if panel.marks and min(ys) > 0:  # room for their labels
+            ys.append(min(ys) * (min(ys) / max(ys)) ** (0.07 * len(panel.marks)))
+        set_axis(axes, "x", panel.x, xs)
+        set_axis(axes, "y", panel.y, [0, 1] if panel.kind == "difference" else ys)
+        for series in panel.series:
+            if panel.kind == "lines":
+                self.line(axes, series)
+            elif panel.kind == "points":
+                self.points(axes, series)
+            else:
+                self.steps(axes, series, plain=panel.kind == "difference")
+        for row, (entrant, place, text) in enumerate(reversed(panel.marks)):
+            colour = self.looks[entrant.name][0]
+            if 0 < place < math.inf:
+                axes.axvline(place, color=colour, linewidth=0.9, alpha=0.7, zorder=1)
+            corner: dict[str, Any] = {"ha": "right", "transform": axes.transAxes, "bbox": _BACKING}
+            axes.text(0.98, 0.03 + 0.075 * row, text, color=colour, size=7.5, **corner)
+        if panel.remark:
+            corner = {"va": "top", "transform": axes.transAxes, "bbox": _BACKING}
+            axes.text(0.03, 0.97, panel.remark, size=7.5, zorder=2, **corner)
+
+    def line(self, axes: Axes, series: Series) -> None:
+        style, x, y = self.style(series.entrant), series.x.mean, series.y
+        axes.plot(x, y.mean, **style)
+        if y.low != y.high:
+            axes.vlines(x, y.low, y.high, color=style["color"], linewidth=0.9)
+
+    def steps(self, axes: Axes, series: Series, *, plain: bool) -> None:
+        style, y, (left, right) = self.style(series.entrant), series.y, axes.get_xlim()
+        if plain:
+            style.update(marker="", linestyle="-")
+            axes.axvline(0, color="#888888", linewidth=0.7)
+        x = [*[left] * plain, *series.x.mean, right]
+        low, mean, high = ([*[0] * plain, *values, 1] for values in (y.low, y.mean, y.high))
+        marked = [index for index in (0, 3, 10, 30, 50) if index < len(x) - 1]
+        axes.plot(x, mean, drawstyle="steps-post", markevery=marked, **style)
+        axes.fill_between(x, low, high, step="post", color=style["color"], alpha=0.2, linewidth=0)
+
+    def points(self, axes: Axes, series: Series) -> None:
+        style, x, y = self.style(series.entrant), series.x, series.y
+        axes.plot(x.mean, y.mean, color=style["color"], ls=style["linestyle"], linewidth=0.6)
+        axes.vlines(x.mean, y.low, y.high, color=style["color"], linewidth=0.8)
+        axes.hlines(y.mean, x.low, x.high, color=style["color"], linewidth=0.8)
+        factors = [self.size(epsilon) for epsilon in series.epsilons] or [1.8]
+        on_top: dict[str, Any] = {"zorder": 4, "markeredgewidth": 1.3}
+        if series.epsilons:
+            outline: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.5}
+            on_top = outline if series.entrant.eligible else {}
+        # The largest first, so that it hides none of the others.
+        for across, up, factor in reversed(list(zip(x.mean, y.mean, factors, strict=True))):
+            axes.plot(across, up, **style | on_top | {"markersize": style["markersize"] * factor})
+
+
+def shown_in(view: View, chart: Chart) -> list[Entrant]:
+    names = {series.entrant.name for panel in chart.panels for series in panel.series}
+    return [entrant for entrant in view.entrants if entrant.name in names]

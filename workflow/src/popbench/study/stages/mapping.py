@@ -1,0 +1,33 @@
+"""The jobs that score maps."""
+
+from popbench.common.style import dashes
+from popbench.heatmaps.jobs import run_heatmap, score_release_maps
+from popbench.io.files import atomic_path, read_json, slug
+from popbench.study.plan import Plan
+
+
+def heatmap(plan: Plan, name: str) -> None:
+    study = plan.study
+    with atomic_path(plan.heatmaps / slug(name)) as folder:
+        folder.mkdir()
+        run_heatmap(name, study.heatmaps[name], study.data_dir, study.run.seed, folder)
+
+
+def release_maps(plan: Plan) -> None:
+    study = read_json(plan.tables / "study.json")
+    mechanisms = study["mechanisms"]
+    labels = {
+        "datasets": {name: dataset["label"] for name, dataset in study["datasets"].items()},
+        "mechanisms": {
+            name: entry["label"] + (" (no guarantee)" if entry["accounting"] == "none" else "")
+            for name, entry in mechanisms.items()
+        },
+        "kinds": {name: entry["kind"] for name, entry in mechanisms.items()},
+        "dashes": {
+            name: dashes(baseline=entry["baseline"], guaranteed=entry["accounting"] != "none")
+            for name, entry in mechanisms.items()
+        },
+    }
+    with atomic_path(plan.results / "release_maps") as folder:
+        folder.mkdir()
+        score_release_maps(plan.tables / "map_answers.csv", labels, folder)
