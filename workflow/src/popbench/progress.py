@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 class Progress:
     """Prints a line to standard error now and then; quick work prints nothing."""
 
-    def __init__(self, what: str, every_seconds: float = 15.0) -> None:
+    def __init__(self, what: str, every_seconds: float = 5.0) -> None:
         self._what = what
         self._every = every_seconds
         self._start = self._last = time.monotonic()

@@ -1,13 +1,16 @@
 """What all sections of a config share."""
 
+import os
 from typing import Annotated, Any, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from popbench import limits
 from popbench.errors import suggestion
 
 Epsilon = Annotated[float, Field(ge=limits.MIN_EPSILON, le=limits.MAX_EPSILON)]
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
+Conditions = dict[str, str | list[str]]  # by feature, written as in a query file
 
 
 class Section(BaseModel):

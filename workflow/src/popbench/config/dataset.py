@@ -2,26 +2,20 @@
 
 import itertools
 import math
-import os
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_serializer, field_validator, model_validator
+from pydantic import Field, field_serializer, field_validator, model_validator
 
 from popbench import limits
-from popbench.config.base import Section
+from popbench.config.base import Conditions, Epsilon, FilePath, Section
+from popbench.config.table_source import TableSource
 from popbench.data.hierarchy import PATH_JOINER
 from popbench.errors import suggestion
 from popbench.io.text import clean
 from popbench.privacy.budget import Budget
 
 Recipe = Literal["state", "coverage", "nation"]
-FilePath = Annotated[str, Field(min_length=1), AfterValidator(os.path.expanduser)]
-
-
-class TableSource(Section):
-    kind: Literal["table"] = "table"
-    path: FilePath
 
 
 class PumsSource(Section):
@@ -60,6 +54,7 @@ class FeatureConfig(Section):
     values: list[str] = Field(default_factory=list)
     bins: list[float] = Field(default_factory=list)
     missing: bool = False
+    labels: dict[str, str] = Field(default_factory=dict)  # what tables print for a value or bin
 
     @field_validator("values", mode="before")
     @classmethod
@@ -110,6 +105,11 @@ class HouseholdConfig(Section):
     features: list[str] = Field(default_factory=list)  # shared by all members
 
 
+class TotalBudgetConfig(Section):
+    epsilon: Epsilon
+    file: FilePath
+
+
 class DatasetConfig(Section):
     source: Annotated[Source, Field(discriminator="kind")]
     label: str | None = None
@@ -121,7 +121,12 @@ class DatasetConfig(Section):
     hierarchy: list[LevelConfig] = Field(default_factory=list)
     household: HouseholdConfig | None = None
     features: dict[str, FeatureConfig] = Field(default_factory=dict)
-    map_query: dict[str, str | list[str]] | None = None
+    map_query: Conditions | None = None
+    impossible: list[Conditions] = Field(default_factory=list)
+    exact_totals: str | None = None  # a level of the hierarchy, or `all` for the root alone
+    inhabited: FilePath | None = None
+    prior: FilePath | None = None
+    total_budget: TotalBudgetConfig | None = None
 
     @field_validator("source", mode="before")
     @classmethod

@@ -9,6 +9,7 @@ from popbench.config.base import Epsilon, Section
 from popbench.config.built_in import DATASETS
 from popbench.config.dataset import DatasetConfig
 from popbench.config.heatmap import HeatmapConfig
+from popbench.config.tables import TableConfig
 from popbench.errors import PopbenchError, suggestion
 from popbench.mechanisms.base import Mechanism
 from popbench.mechanisms.registry import mechanism_class
@@ -24,7 +25,7 @@ class WorkloadConfig(Section):
     queries: int | None = Field(None, ge=1, le=limits.QUERIES)
     draw: Literal["cells", "feature_sets"] = "cells"
     file: str | None = None
-    tables: list[str | list[str]] = Field(default_factory=list)
+    tables: list[str | list[str] | TableConfig] = Field(default_factory=list)
     # Limit this workload to some of the study's datasets or mechanisms.
     datasets: list[str] | None = None
     mechanisms: list[str] | None = None
@@ -57,6 +58,14 @@ class Subgrid(Section):
     workloads: list[str] | None = Field(None, min_length=1)
 
 
+class Target(Section):
+    """Good enough: this `share` of the counts of `min_count` or more are `within` the truth."""
+
+    within: float = Field(0.1, gt=0, allow_inf_nan=False)
+    min_count: int = Field(100, ge=1)
+    share: float = Field(0.9, gt=0, le=1)
+
+
 class RunConfig(Section):
     datasets: list[str] = Field(["ny19", "us21"])
     mechanisms: list[str] = Field(["topdown", "mst", "hpd_fixed", "hpd_gen"], min_length=1)
@@ -70,6 +79,7 @@ class RunConfig(Section):
     subgrids: dict[str, Subgrid] = Field(default_factory=dict)
     # The two mechanisms whose errors are paired query by query; by default the first two.
     compare: tuple[str, str] | None = None
+    target: Target = Target()
 
     @field_validator("datasets", "mechanisms", "baselines", "epsilons", mode="before")
     @classmethod

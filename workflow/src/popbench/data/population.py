@@ -19,6 +19,8 @@ class Population:
     codes: np.ndarray  # (features, people): indices into each feature's labels
     region: np.ndarray  # (people,): indices into the hierarchy's leaves
     household: np.ndarray | None = None  # (people,): equal numbers live together
+    # Public records with the same features. Their hierarchy is the first levels of this one.
+    prior: "Population | None" = None
     # Exact counts are the same for every seed and ε, so their makers keep them here.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 

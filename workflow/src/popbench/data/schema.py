@@ -8,6 +8,13 @@ import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
 
+Condition = tuple[int, tuple[int, ...]]  # a feature and the sorted codes that it may take
+Query = tuple[Condition, ...]  # conditions on distinct features, sorted; () counts everyone
+
+
+def query_from_json(stored: list[Any]) -> Query:
+    return tuple((feature, tuple(codes)) for feature, codes in stored)
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -16,6 +23,18 @@ class Feature:
     name: str
     labels: tuple[str, ...]
     per_household: bool = False
+    titles: tuple[str, ...] = ()  # what tables print in place of the labels, if anything
+
+    def title(self, code: int) -> str:
+        return (self.titles or self.labels)[code]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Nobody satisfies `query`."""
+
+    text: str  # as the user wrote it
+    query: Query
 
 
 @dataclass(frozen=True)
@@ -24,6 +43,9 @@ class Schema:
     hierarchy: Hierarchy
     household_column: str | None = None
     max_household_size: int = 1
+    impossible: tuple[Rule, ...] = ()
+    exact_depth: int | None = None  # populations are published exactly down to this level
+    uninhabited: tuple[int, ...] = ()  # leaves where nobody can live
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -52,10 +74,17 @@ class Schema:
         tree = stored["hierarchy"]
         return cls(
             tuple(
-                Feature(f["name"], tuple(f["labels"]), f["per_household"])
+                Feature(
+                    f["name"], tuple(f["labels"]), f["per_household"], tuple(f.get("titles", ()))
+                )
                 for f in stored["features"]
             ),
             Hierarchy(tuple(tree["columns"]), tuple(map(tuple, tree["leaves"]))),
             stored["household_column"],
             stored["max_household_size"],
+            tuple(
+                Rule(r["text"], query_from_json(r["query"])) for r in stored.get("impossible", ())
+            ),
+            stored.get("exact_depth"),
+            tuple(stored.get("uninhabited", ())),
         )

@@ -78,3 +78,11 @@ def _children_in_file(
     for *key, code in zip(*keys, table[column].tolist(), strict=True):
         by_parent.setdefault(tuple(key), {})[code] = None
     return [list(by_parent.get(tuple(path[d] for d in depths), ())) for path in parents]
+
+
+def depth_of(hierarchy: Hierarchy, level: str, place: str) -> int:
+    """The depth of a level named by its column; `all` is the root."""
+    if (index := Matcher(hierarchy.columns).code(level)) >= 0 or level.casefold() == "all":
+        return index + 1
+    hint = suggestion(level, ["all", *hierarchy.columns])
+    raise PopbenchError(f"{place}: '{level}' is not a level of the hierarchy. {hint}")

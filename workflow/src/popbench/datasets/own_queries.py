@@ -1,14 +1,12 @@
 """The user's own queries: named tables, and files with one query to a row."""
 
-import itertools
-import math
-import re
 from collections.abc import Iterator
 
 from popbench import limits
 from popbench.config.study import WorkloadConfig
 from popbench.data.labels import Matcher
 from popbench.data.schema import Schema
+from popbench.datasets.tables import build_table
 from popbench.errors import PopbenchError
 from popbench.io.text import fold
 from popbench.queries.conditions import allowed_codes, feature_index
@@ -23,28 +21,14 @@ _FEWER = "Ask fewer queries, or use coarser bins."
 
 def own_workload(schema: Schema, config: WorkloadConfig) -> Workload:
     """The file's queries, then every cell of each table. A repeated query counts once."""
-    tables = list(dict.fromkeys(_features_of(table, schema) for table in config.tables))
-    cells = sum(math.prod(schema.sizes[f] for f in table) for table in tables)
+    tables = tuple(dict.fromkeys(build_table(schema, entry) for entry in config.tables))
     what = f"Queries in workload '{config.label}'"
-    limits.check(what, cells, limits.QUERIES, _FEWER)
+    limits.check(what, sum(table.size for table in tables), limits.QUERIES, _FEWER)
     queries = dict.fromkeys(_read_queries(config.file, schema)) if config.file else {}
     for table in tables:
-        axes = [[(f, (code,)) for code in range(schema.sizes[f])] for f in table]
-        queries.update(dict.fromkeys(tuple(sorted(cell)) for cell in itertools.product(*axes)))
+        queries.update(dict.fromkeys(table.cells))
     limits.check(what, len(queries), limits.QUERIES, _FEWER)
-    return Workload(schema, tuple(queries))
-
-
-def _features_of(table: str | list[str], schema: Schema) -> tuple[int, ...]:
-    names = table
-    if isinstance(names, str):
-        is_one = fold(names) in {fold(feature.name) for feature in schema.features}
-        names = [names] if is_one else re.split(r"\s+(?:by|x|×)\s+", names, flags=re.IGNORECASE)
-    place = f"The table '{' by '.join(names)}'"
-    features = tuple(feature_index(name, schema, place) for name in names)
-    if len(set(features)) < len(features):
-        raise PopbenchError(f"{place} names a feature twice. Keep one.")
-    return features
+    return Workload(schema, tuple(queries), tables)
 
 
 def _read_queries(path: str, schema: Schema) -> Iterator[Query]:

@@ -6,6 +6,7 @@ from popbench import limits
 from popbench.config.dataset import DatasetConfig, FeatureConfig
 from popbench.data.labels import bin_label
 from popbench.data.schema import Feature, Schema
+from popbench.datasets.constraints import with_constraints
 from popbench.datasets.hierarchies import build_hierarchy
 
 
@@ -15,9 +16,10 @@ def build_schema(dataset: DatasetConfig) -> Schema:
     values = sum(len(feature.labels) for feature in features)
     limits.check("Values of all features", values, limits.VALUES_IN_ALL, "Group some of them.")
     hierarchy = build_hierarchy(dataset.hierarchy)
-    if dataset.household is None:
-        return Schema(features, hierarchy)
-    return Schema(features, hierarchy, dataset.household.column, dataset.household.max_size)
+    schema = Schema(features, hierarchy)
+    if dataset.household:
+        schema = Schema(features, hierarchy, dataset.household.column, dataset.household.max_size)
+    return with_constraints(schema, dataset)
 
 
 def _labels(feature: FeatureConfig) -> tuple[str, ...]:

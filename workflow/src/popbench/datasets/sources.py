@@ -11,8 +11,8 @@ from popbench.datasets.acs.recipes import states_of
 from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.datasets.origins import caveats, person_files
 from popbench.datasets.people import columns_of, encode
+from popbench.datasets.reading import read_people
 from popbench.datasets.schemas import build_schema
-from popbench.io.tables import read_table
 
 __all__ = ["caveats", "load_population"]
 
@@ -22,7 +22,7 @@ def load_population(study: StudyConfig, name: str) -> Population:
     source = dataset.source
     if isinstance(source, TableSource):
         schema = build_schema(dataset)
-        return encode(read_table(source.path, columns_of(schema)), dataset, schema, source.path)
+        return encode(read_people(source, columns_of(schema)), dataset, schema, source.path)
     if isinstance(source, SimulatedSource):
         # Never the download cache, where these files would pass for real ones.
         with tempfile.TemporaryDirectory(prefix="popbench-simulated-") as folder:

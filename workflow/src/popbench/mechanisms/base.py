@@ -9,6 +9,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from popbench.data.population import Population
+from popbench.data.schema import Schema
+from popbench.errors import PopbenchError
+from popbench.mechanisms.margins import Margins
 from popbench.mechanisms.threads import one_thread
 from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import Guarantee, guarantee_of
@@ -22,6 +25,7 @@ class Output(ABC):
     """What a mechanism makes."""
 
     records: Population | None = None
+    margins: Margins | None = None
 
     @abstractmethod
     def answer(self, workload: Workload) -> np.ndarray | None:
@@ -38,7 +42,7 @@ class NoisyTables(Output):
     def answer(self, workload: Workload) -> np.ndarray | None:
         if workload is self._workload:
             return self._answers
-        row_of = {query: row for row, query in enumerate(self._workload.queries)}
+        row_of = self._workload.position
         if any(query not in row_of for query in workload.queries):
             return None
         return self._answers[[row_of[query] for query in workload.queries]]
@@ -66,6 +70,9 @@ class Mechanism(BaseModel, ABC):
     baseline: ClassVar[bool] = False  # a yardstick, never recommended
     uses_workload: ClassVar[bool] = True  # if not, one release serves every workload
     uses_sensitivity: ClassVar[bool] = False  # if so, a study proves the bound once, ahead
+    gives_margins: ClassVar[bool] = False  # if so, it defines `run_with_margins`
+    keeps_constraints: ClassVar[bool] = False  # if so, `run` itself obeys the schema's
+    uses_prior: ClassVar[bool] = False  # if so, `run` reads `population.prior`
     # Core-seconds for a release of 200,000 people; sets batch sizes and cluster time limits.
     seconds_per_release: ClassVar[float] = 1.0
 
@@ -74,6 +81,18 @@ class Mechanism(BaseModel, ABC):
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
         """Read `population` only through `ledger`; use `rng` for all other randomness."""
+
+    def run_with_margins(
+        self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
+    ) -> Output:
+        """As `run`, with `margins` set on the output."""
+        raise PopbenchError(
+            f"{self.title() or type(self).__name__} gives no margins of error, since nothing "
+            "shows that they could be trusted. Use fusion or topdown_tables, or drop --margins."
+        )
+
+    def check_limits(self, schema: Schema, workload: Workload | None) -> None:
+        """Refuse, from public facts alone, what `run` could not do. None: not yet known."""
 
     def title(self) -> str:
         """The label, where it depends on the options."""
@@ -101,6 +120,11 @@ class Release:
         with one_thread():
             return self.output.answer(workload)
 
+    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None:
+        """90% bounds on the true (queries, nodes) counts, if made with `margins=True`."""
+        with one_thread():
+            return self.output.margins.interval(workload) if self.output.margins else None
+
 
 def make_release(
     mechanism: Mechanism,
@@ -111,6 +135,7 @@ def make_release(
     *,
     caveats: Sequence[str] = (),
     noise: NoiseSource | None = None,
+    margins: bool = False,
 ) -> Release:
     """Run a mechanism. Without `rng`, the noise is exact and fit for publication.
 
@@ -119,6 +144,7 @@ def make_release(
     if noise is None:
         noise = SecureNoise() if rng is None else SeededNoise(rng.spawn(1)[0])
     ledger = Ledger(budget, mechanism.accounting, noise)
+    run = mechanism.run_with_margins if margins else mechanism.run
     with one_thread():
-        output = mechanism.run(population, workload, ledger, rng or np.random.default_rng())
+        output = run(population, workload, ledger, rng or np.random.default_rng())
     return Release(output, guarantee_of(ledger, noise, [*mechanism.unprotected(), *caveats]))

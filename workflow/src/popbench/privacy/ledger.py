@@ -49,6 +49,7 @@ class Ledger:
         self.total = budget.rho if accounting == "zcdp" else budget.epsilon
         self._noise = noise
         self._entries: list[Entry] = []
+        self.disclosed: tuple[str, ...] = ()
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -92,6 +93,11 @@ class Ledger:
         scale = 2 * sensitivity * self.budget.unit_size / math.sqrt(8 * rho)
         self._record(purpose, "exponential mechanism", sensitivity, scale, rho)
         return self._noise.select(np.asarray(scores, dtype=np.float64), scale)
+
+    def disclose(self, counts: np.ndarray, what: str) -> np.ndarray:
+        """Pass on counts that the office publishes exactly. The guarantee names them."""
+        self.disclosed = tuple(dict.fromkeys([*self.disclosed, what]))
+        return _integers(counts)
 
     def _check(self, cost: float, sensitivity: float, purpose: str, *, in_rho: bool) -> None:
         if in_rho != (self.accounting == "zcdp"):

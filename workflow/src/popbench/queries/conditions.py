@@ -3,11 +3,13 @@
 import math
 import operator
 import re
+from collections.abc import Mapping
 
 from popbench.data.labels import Matcher, bin_edges, plain_number
-from popbench.data.schema import Feature, Schema
+from popbench.data.schema import Feature, Query, Schema
 from popbench.errors import PopbenchError, suggestion
 from popbench.io.text import fold
+from popbench.queries.workload import make_query
 
 BLANK = "(blank)"
 ANY = "*"
@@ -25,6 +27,24 @@ def feature_index(name: str, schema: Schema, place: str) -> int:
     else:
         hint = suggestion(name, names)
     raise PopbenchError(f"{place} names '{name}', which is not a feature. {hint}")
+
+
+def parse_conditions(
+    conditions: Mapping[str, str | list[str]], schema: Schema, place: str
+) -> Query:
+    """A config's `{age: "<16", job: [x, y]}`. `place` starts a message."""
+    allowed = {}
+    for name, given in conditions.items():
+        index = feature_index(name, schema, place)
+        feature = schema.features[index]
+        matcher, texts = Matcher(feature.labels), [given] if isinstance(given, str) else given
+        try:
+            parts = [allowed_codes(text, feature, matcher) for text in texts]
+        except PopbenchError as error:
+            raise PopbenchError(f"{place}: {error}") from None
+        if None not in parts:
+            allowed[index] = set().union(*filter(None, parts))
+    return make_query(allowed)
 
 
 def allowed_codes(text: str, feature: Feature, matcher: Matcher) -> set[int] | None:

@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from popbench.data.schema import Schema
-
-Condition = tuple[int, tuple[int, ...]]  # a feature and the sorted codes that it may take
-Query = tuple[Condition, ...]  # conditions on distinct features, sorted; () counts everyone
+from popbench.data.schema import Condition, Query, Schema, query_from_json
+from popbench.queries.tables import Table
 
 
 def make_query(allowed: Mapping[int, Iterable[int]]) -> Query:
@@ -22,6 +20,7 @@ def make_query(allowed: Mapping[int, Iterable[int]]) -> Query:
 class Workload:
     schema: Schema
     queries: tuple[Query, ...]
+    tables: tuple[Table, ...] = ()  # every cell of each is among the queries
     # Facts that follow from the queries alone and are slow to work out.
     cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -51,6 +50,14 @@ class Workload:
     def feature_sets(self) -> tuple[tuple[int, ...], ...]:
         return tuple(dict.fromkeys(tuple(f for f, _ in query) for query in self.queries))
 
+    @cached_property
+    def position(self) -> dict[Query, int]:
+        return {query: row for row, query in enumerate(self.queries)}
+
+    def cells_of(self, table: Table) -> np.ndarray:
+        """Where a table's cells stand among the queries."""
+        return np.array([self.position[cell] for cell in table.cells], dtype=np.int64)
+
     def describe(self, index: int) -> str:
         """One query in the user's own words."""
         parts = []
@@ -62,4 +69,4 @@ class Workload:
 
     @classmethod
     def from_json(cls, schema: Schema, stored: list[Any]) -> "Workload":
-        return cls(schema, tuple(tuple((f, tuple(codes)) for f, codes in q) for q in stored))
+        return cls(schema, tuple(map(query_from_json, stored)))

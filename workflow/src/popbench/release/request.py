@@ -133,4 +133,4 @@ def _union(
         )
     answers = len(queries) * schema.hierarchy.n_nodes
     limits.check("Queries × regions", answers, limits.ANSWERS, "Choose one with --workload.")
-    return Workload(schema, queries)
+    return Workload(schema, queries, tuple(dict.fromkeys(t for part in parts for t in part.tables)))

@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,24 @@ import numpy as np
 
 from popbench.data.schema import Schema
 from popbench.io.files import atomic_path, read_json, write_text
+from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 
 Rows = dict[str, list[dict[str, Any]]]  # by table
 
 
 def save_workloads(path: Path, known: Workload, unknown: Workload) -> None:
-    write_text(path, json.dumps({"in": known.queries, "out": unknown.queries}))
+    tables = list(map(asdict, known.tables))
+    write_text(path, json.dumps({"in": known.queries, "out": unknown.queries, "tables": tables}))
 
 
 def load_workloads(path: Path, schema: Schema) -> dict[str, Workload]:
     """The splits that have any queries."""
     stored = read_json(path)
-    return {split: Workload.from_json(schema, stored[split]) for split in stored if stored[split]}
+    tables = tuple(map(Table.from_json, stored["tables"]))
+    known, unknown = (Workload.from_json(schema, stored[split]) for split in ("in", "out"))
+    splits = {"in": replace(known, tables=tables), "out": unknown}
+    return {split: workload for split, workload in splits.items() if len(workload)}
 
 
 class ScoreWriter:

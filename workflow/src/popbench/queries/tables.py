@@ -1,0 +1,83 @@
+"""Tables as an office specifies them."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from popbench.data.schema import Query, query_from_json
+
+TOTAL = "Total"
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One feature of a table, in groups of codes that do not overlap."""
+
+    feature: int
+    groups: tuple[tuple[int, ...], ...]
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A person is in at most one cell, so a table's sensitivity is 1 at each level."""
+
+    name: str
+    axes: tuple[Axis, ...]  # their groups hold only codes that the universe admits
+    universe: Query = ()
+    depth: int | None = None  # the finest level at which it is published; None is the leaves
+    priority: float = 1.0  # how many times its error counts
+    margins: bool = True
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(axis.groups) for axis in self.axes)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @cached_property
+    def cells(self) -> tuple[Query, ...]:
+        """In the order of a C array of `shape`."""
+        return self._queries([axis.groups for axis in self.axes])
+
+    @cached_property
+    def rows(self) -> tuple[Query, ...]:
+        """What is published: the cells, with each axis's total after its groups."""
+        if not self.margins:
+            return self.cells
+        totals = [tuple(sorted(itertools.chain(*axis.groups))) for axis in self.axes]
+        return self._queries([(*a.groups, all_) for a, all_ in zip(self.axes, totals, strict=True)])
+
+    @property
+    def row_labels(self) -> list[tuple[str, ...]]:
+        return list(itertools.product(*[a.labels + (TOTAL,) * self.margins for a in self.axes]))
+
+    def with_margins(self, cells: np.ndarray) -> np.ndarray:
+        """Counts over (rows, ...) from counts over (cells, ...)."""
+        counts = cells.reshape(*self.shape, *cells.shape[1:])
+        for axis in range(len(self.axes) if self.margins else 0):
+            counts = np.concatenate([counts, counts.sum(axis=axis, keepdims=True)], axis=axis)
+        return counts.reshape(-1, *cells.shape[1:])
+
+    def _queries(self, groups: list[tuple[tuple[int, ...], ...]]) -> tuple[Query, ...]:
+        features = [axis.feature for axis in self.axes]
+        fixed = [condition for condition in self.universe if condition[0] not in features]
+        return tuple(
+            tuple(sorted([*fixed, *zip(features, codes, strict=True)]))
+            for codes in itertools.product(*groups)
+        )
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Table":
+        """The inverse of `dataclasses.asdict`."""
+        axes = tuple(
+            Axis(a["feature"], tuple(map(tuple, a["groups"])), tuple(a["labels"]))
+            for a in stored["axes"]
+        )
+        return cls(**{**stored, "axes": axes, "universe": query_from_json(stored["universe"])})
