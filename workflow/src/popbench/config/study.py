@@ -80,6 +80,10 @@ class RunConfig(Section):
     # The two mechanisms whose errors are paired query by query; by default the first two.
     compare: tuple[str, str] | None = None
     target: Target = Target()
+    margins: bool = False  # release with margins of error, where a mechanism gives them
+    # Also score the workloads together, as `popbench release` publishes them. By default this is
+    # done where one of them is the user's own.
+    together: bool | None = None
 
     @field_validator("datasets", "mechanisms", "baselines", "epsilons", mode="before")
     @classmethod
@@ -175,6 +179,17 @@ class StudyConfig(Section):
             hint = suggestion(name, self.datasets)
             raise PopbenchError(f"There is no dataset called '{name}'. {hint}")
         return self.datasets[name]
+
+    def workloads_for(self, dataset: str, mechanism: str) -> list[WorkloadConfig]:
+        """Those that a study scores, and that a release publishes unless it is told otherwise."""
+        needs_tables = getattr(self.mechanism(mechanism), "needs_tables", False)
+        return [
+            workload
+            for workload in self.run.workloads
+            if (workload.datasets is None or dataset in workload.datasets)
+            and (workload.mechanisms is None or mechanism in workload.mechanisms)
+            and not (needs_tables and (workload.file or not workload.tables))
+        ]
 
     def mechanism_kind(self, name: str) -> str:
         return str(self.mechanisms.get(name, {}).get("kind", name))

@@ -6,32 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from popbench.common.result_tables import CLAIMS, FORMAT_VERSION, RESULT_TABLES, ResultTable
 from popbench.errors import PopbenchError
 from popbench.io.files import read_json
 from popbench.io.tables import read_numbers, read_table
 from popbench.io.text import clean
 
-FORMAT_VERSION = 1
-
-_RELEASE = "dataset mechanism epsilon seed workload"
-_COLUMNS = {
-    "errors": f"{_RELEASE} k split level mean_abs_error accuracy",
-    "quality": f"{_RELEASE} k ind pair corr",
-    "breakdown": f"{_RELEASE} k split group mean_abs_error accuracy answers mean_count",
-    "error_histogram": f"{_RELEASE} k at_most count",
-    "paired_histogram": "dataset first second epsilon seed workload k at_most count",
-    "map_answers": f"{_RELEASE} query region truth answer",
-    "workloads": "dataset workload k draw asked queries_in queries_out bound attained loose",
-    "guarantees": f"{_RELEASE} accounting guaranteed_epsilon delta rho unit neighbours "
-    "budget spent",
-    "claims": "claim dataset draw verdict firm data statement paper measure ours low high seeds "
-    "tolerance detail",
-}
-_WHOLE = "seed k answers at_most count truth answer queries_in queries_out"
-_FRACTIONAL = (
-    "epsilon mean_abs_error accuracy ind pair corr mean_count asked bound attained loose "
-    "guaranteed_epsilon delta rho budget spent ours low high seeds"
-)
+_DTYPES = {str: "str", bool: "bool", int: "int64"}
 _NAMED_IN = {
     "dataset": "datasets",
     "workload": "workloads",
@@ -41,34 +22,35 @@ _NAMED_IN = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """One DataFrame for each file in `tables/`. They are as confidential as the data."""
+    """A DataFrame attribute for each file in `tables/`. They are as confidential as the data."""
 
     study: dict[str, Any]
-    errors: pd.DataFrame
-    quality: pd.DataFrame
-    breakdown: pd.DataFrame
-    error_histogram: pd.DataFrame
-    paired_histogram: pd.DataFrame
-    map_answers: pd.DataFrame
-    workloads: pd.DataFrame
-    guarantees: pd.DataFrame
-    claims: pd.DataFrame  # empty until the claims have been judged
+    tables: dict[str, pd.DataFrame]  # `claims` is empty until the claims have been judged
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in vars(self).get("tables", ()):
+            raise AttributeError(f"There is no result table called '{name}'.")
+        return self.tables[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.tables]
 
     def __repr__(self) -> str:
         names = {part: list(self.study[part]) for part in ("datasets", "mechanisms")}
-        return f"Results({names}, tables={list(_COLUMNS)})"
+        return f"Results({names}, tables={list(self.tables)})"
 
 
 def read_results(tables: Path, leave_out: tuple[str, ...] = ()) -> Results:
     study = read_versioned(tables / "study.json")
     frames = {}
-    for name, columns in _COLUMNS.items():
+    for name, declared in {**RESULT_TABLES, "claims": CLAIMS}.items():
         path = tables / f"{name}.csv"
-        if name in leave_out or (name == "claims" and not path.exists()):
-            frames[name] = pd.DataFrame(columns=columns.split())
+        if name in leave_out or (declared.optional and not path.exists()):
+            types = {column: _DTYPES.get(kind, float) for column, kind in declared.columns.items()}
+            frames[name] = pd.DataFrame(columns=list(types)).astype(types)
         else:
-            frames[name] = _read(path, columns.split(), study)
-    return Results(study, **frames)
+            frames[name] = _read(path, declared, study)
+    return Results(study, frames)
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
@@ -95,20 +77,23 @@ def _require(path: Path) -> None:
         )
 
 
-def _read(path: Path, columns: list[str], study: dict[str, Any]) -> pd.DataFrame:
+def _read(path: Path, declared: ResultTable, study: dict[str, Any]) -> pd.DataFrame:
     _require(path)
-    table = read_table(path, columns)
+    required = [column for column in declared.columns if column not in declared.optional_columns]
+    table = read_table(path, required, optional=declared.optional_columns)
     frame = {}
-    for column in columns:
-        if column in _WHOLE.split():
-            numbers = read_numbers(table, column, path)
-            if numbers.isna().any():
-                raise PopbenchError(f"{path}: column '{column}' has blanks. Delete it and rerun.")
-            frame[column] = numbers.astype("int64")
-        elif column in _FRACTIONAL.split():
-            frame[column] = read_numbers(table, column, path)
-        else:
+    for column, kind in declared.columns.items():
+        if column not in table:
+            frame[column] = pd.Series(None, table.index, dtype="str" if kind is str else float)
+        elif kind is str:
             frame[column] = table[column].astype("str")
+        elif kind is bool:
+            frame[column] = table[column].astype("str").str.lower() == "true"
+        else:
+            frame[column] = read_numbers(table, column, path)
+            if kind is int and frame[column].isna().any():
+                raise PopbenchError(f"{path}: column '{column}' has blanks. Delete it and rerun.")
+            frame[column] = frame[column].astype(_DTYPES.get(kind, float))
         # The reader trims text, but names must match those in study.json.
         names = study[_NAMED_IN[column]] if column in _NAMED_IN else ()
         if changed := {clean(name): name for name in names if clean(name) not in names}:

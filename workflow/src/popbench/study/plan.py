@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from popbench.common.result_tables import RESULT_TABLES
 from popbench.config.study import StudyConfig, Subgrid, WorkloadConfig
 from popbench.io.files import slug
 from popbench.mechanisms.base import Mechanism
@@ -15,18 +16,7 @@ _SECONDS_PER_JOB = 60
 _MOST_SEEDS_PER_JOB = 20
 _QUICK_SECONDS = 0.5
 
-TABLES = (
-    "errors.csv",
-    "quality.csv",
-    "breakdown.csv",
-    "error_histogram.csv",
-    "paired_histogram.csv",
-    "map_answers.csv",
-    "workloads.csv",
-    "guarantees.csv",
-    "guarantees.json",
-    "study.json",
-)
+TABLES = (*(f"{name}.csv" for name in RESULT_TABLES), "guarantees.json", "study.json")
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from importlib.metadata import version
 from typing import Any
 
 from popbench import __version__
+from popbench.common.result_tables import FORMAT_VERSION
 from popbench.config.dataset import TableSource
 from popbench.datasets import origins
 from popbench.io.files import read_json
 from popbench.study.plan import Plan
 
-FORMAT_VERSION = 1
 CONFIDENTIAL = (
     "These results are computed from true answers, so they are as confidential as the data."
 )
@@ -25,6 +25,7 @@ def provenance(plan: Plan) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "title": study.title,
         "confidential": CONFIDENTIAL,
+        "target": study.run.target.model_dump(),
         "datasets": {name: _dataset(plan, name) for name in study.run.datasets},
         "mechanisms": {
             name: {

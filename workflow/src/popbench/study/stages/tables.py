@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from popbench.common.result_tables import RESULT_TABLES
 from popbench.data.population import Population
 from popbench.datasets import origins
 from popbench.io.files import read_json, write_json, write_text
@@ -16,22 +17,7 @@ from popbench.study.plan import Plan
 from popbench.study.provenance import CONFIDENTIAL, FORMAT_VERSION, provenance
 from popbench.study.stored import load_errors, load_rows
 
-_RELEASE = ["dataset", "mechanism", "epsilon", "seed", "workload"]
-_SCORES = ["mean_abs_error", "accuracy"]
-_PROMISE = ["accounting", "guaranteed_epsilon", "delta", "rho", "unit", "neighbours"]
-COLUMNS = {
-    "errors": [*_RELEASE, "k", "split", "level", *_SCORES],
-    "quality": [*_RELEASE, "k", "ind", "pair", "corr"],
-    "breakdown": [*_RELEASE, "k", "split", "group", *_SCORES, "answers", "mean_count"],
-    "error_histogram": [*_RELEASE, "k", "at_most", "count"],
-    "paired_histogram": ["dataset", "first", "second", *_RELEASE[2:], "k", "at_most", "count"],
-    "map_answers": [*_RELEASE, "query", "region", "truth", "answer"],
-    "workloads": [
-        *("dataset", "workload", "k", "draw", "asked", "queries_in", "queries_out"),
-        *("bound", "attained", "loose"),
-    ],
-    "guarantees": [*_RELEASE, *_PROMISE, "budget", "spent"],
-}
+COLUMNS = {name: list(table.columns) for name, table in RESULT_TABLES.items()}
 
 
 def write_tables(plan: Plan) -> None:
