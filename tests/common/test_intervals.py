@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from popbench.common.intervals import difference, largest, mean, ratio, smallest
-from popbench.reporting.crossing import crossing
+from popbench.reporting.findings.crossing import crossing
 
 samples = st.lists(st.integers(1, 500), min_size=2, max_size=8, unique=True)
 

@@ -3,12 +3,12 @@ import pytest
 from made_up_study import ERRORS, write_study
 
 from popbench.io.tables import write_table
-from popbench.reporting.answer import in_words, standings
-from popbench.reporting.view import View
+from popbench.reporting.findings.standings import in_words, standings
+from popbench.reporting.view import StudyView
 
 
 def answer(folder, mechanisms, split="in", **study):
-    view = View.of(write_study(folder, mechanisms, **{"epsilons": [0.125, 3.0], **study}))
+    view = StudyView.of(write_study(folder, mechanisms, **{"epsilons": [0.125, 3.0], **study}))
     found = standings(view, view.cases[0], split)
     return found, in_words(view, found)
 
@@ -36,7 +36,7 @@ def test_a_lead_must_be_clear_of_every_rival_not_just_the_runner_up(tmp_path):
     erratic = rows["mechanism"] == "hpd_gen"
     rows.loc[erratic, "mean_abs_error"] = 20 + 28 * rows["seed"]
     write_table(rows, tables / "errors.csv")
-    view = View.of(tables)
+    view = StudyView.of(tables)
     found = standings(view, view.cases[0], "in")
     assert {standing.runner_up.name for standing in found} == {"aim"}
     words = in_words(view, found)

@@ -8,14 +8,14 @@ from popbench.reporting.claims.judging import FAILS, HOLDS, UNTESTABLE, judge
 from popbench.reporting.claims.paper import CLAIMS
 from popbench.reporting.figures.catalogue import chart
 from popbench.reporting.jobs import write_claims
-from popbench.reporting.view import View
+from popbench.reporting.view import StudyView
 
 EVERY_K = [workload(1, 137), workload(2, 1295), workload(3, 3196)]
 BOTH = {"ny": dataset("NY", recipe="state"), "us": dataset("US", recipe="coverage")}
 
 
 def verdicts(tables):
-    return judge(View.of(tables)).drop_duplicates("claim").set_index("claim")
+    return judge(StudyView.of(tables)).drop_duplicates("claim").set_index("claim")
 
 
 def accurate(share):
@@ -134,5 +134,5 @@ def test_a_k_that_only_the_paired_mechanisms_ran_still_counts(tmp_path):
     found = verdicts(tables)
     assert found.ours["gap_shrinks_with_k"] == pytest.approx(4000 / 200 - 4000 / 400)
     assert "hpd_gen at k = 1" in found.detail["topdown_wins_every_k"]
-    panels = chart(View.of(tables), "fig4").panels
+    panels = chart(StudyView.of(tables), "fig4").panels
     assert [panel.title[1].split()[0] for panel in panels] == ["40", "200", "400"]

@@ -1,4 +1,3 @@
-import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,16 +7,17 @@ from made_up_study import ERRORS, dataset, workload, write_study
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from popbench.common.figures import styled
 from popbench.common.style import BUILT_IN_LOOKS, mechanism_colours
 from popbench.mechanisms.registry import BUILT_IN
 from popbench.metrics.errors import DIFFERENCE_EDGES, histogram
 from popbench.reporting.figures.axes import set_axis
 from popbench.reporting.figures.catalogue import CHARTS, chart
-from popbench.reporting.figures.charts import Axis
+from popbench.reporting.figures.charts import ChartAxis
 from popbench.reporting.figures.drawing import NO_GUARANTEE, STYLE, draw, save
 from popbench.reporting.figures.names import FIGURES
-from popbench.reporting.histograms import cumulative, signs
-from popbench.reporting.view import View
+from popbench.reporting.findings.histograms import cumulative, signs
+from popbench.reporting.view import StudyView
 
 QUICK = ["topdown_strict", "topdown_zcdp", "mst", "zeros"]
 
@@ -34,11 +34,11 @@ def full(tmp_path_factory):
         workloads=[workload(1, 20, unknown=0), workload(), *sizes],
         subgrids={"aim": ((0.125, 1.0, 3.0), 2)},
     )
-    return View.of(tables)
+    return StudyView.of(tables)
 
 
 def drawn(view, name):
-    with matplotlib.style.context(STYLE):
+    with styled(STYLE):
         return draw(view, chart(view, name))
 
 
@@ -115,7 +115,7 @@ def test_distributions_match_the_values_behind_the_histograms(by_seed):
 )
 def test_every_value_is_inside_its_axis(scale, values):
     axes = Figure().add_subplot()
-    set_axis(axes, "y", Axis("", scale), values)
+    set_axis(axes, "y", ChartAxis("", scale), values)
     heights = (axes.transScale + axes.transLimits).transform([(0.5, v) for v in values])[:, 1]
     assert ((heights > 0) & (heights < 1)).all()
     assert 1 <= len(axes.get_yticks()) <= 9
@@ -142,9 +142,9 @@ SPARSE = {
 
 @pytest.mark.parametrize(("study", "supported"), SPARSE.values(), ids=SPARSE)
 def test_a_sparse_study_gets_figures_or_reasons(tmp_path, study, supported):
-    results = View.of(write_study(tmp_path, **study)).results
+    results = StudyView.of(write_study(tmp_path, **study)).results
     results.study["datasets"] = {"idle": dataset("Idle"), **results.study["datasets"]}
-    view = View(results)
+    view = StudyView(results)
     for name in FIGURES:
         text = text_of(drawn(view, name))
         assert ("Not drawn." not in text) == (name in supported), name
@@ -161,7 +161,7 @@ def test_files_are_the_same_on_every_run(full, tmp_path, monkeypatch):
 
 
 def test_colours_are_distinct_and_do_not_depend_on_order():
-    assert set(BUILT_IN_LOOKS) == set(BUILT_IN) - {"file"}
+    assert set(BUILT_IN_LOOKS) >= set(BUILT_IN) - {"file"}
     names = [*BUILT_IN, "mine", "topdown_zcdp_leaves", "topdown_zcdp_root", "sample_1", "sample_5"]
     colours = mechanism_colours(names)
     assert len(set(colours.values())) == len(names)

@@ -1,7 +1,7 @@
 """Means over seeds, their differences and ratios, with Student and Welch intervals."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,16 @@ class Interval:
     low: float
     high: float
     seeds: int
+
+    @property
+    def columns(self) -> tuple[float, float, float]:
+        """As result tables store it: mean, low, high."""
+        return self.value, self.low, self.high
+
+    def clipped(self, least: float, most: float = math.inf) -> "Interval":
+        """Cut to the values that the quantity can take."""
+        low, high = np.clip([self.low, self.high], least, most).tolist()
+        return Interval(self.value, low, high, self.seeds)
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,17 @@ def mean(runs: BySeed) -> Estimate:
         return Estimate(average(runs), math.nan, 1, 1)
     error = values.std(ddof=1) / math.sqrt(len(values)) if np.ptp(values) else 0.0
     return Estimate(average(runs), float(error), len(values) - 1, len(values))
+
+
+def mean_within(draws: Iterable[float], least: float, most: float = math.inf) -> Interval:
+    """The mean of the draws that are not NaN, with its interval cut to the quantity's range."""
+    runs = dict(enumerate(value for value in draws if not math.isnan(value)))
+    if not runs:
+        return Interval(math.nan, math.nan, math.nan, 0)
+    found = mean(runs).interval().clipped(least, most)
+    # Rounding keeps 40 draws of 0.9 from missing a target of 0.9.
+    value, low, high = (round(each, 12) if len(runs) > 1 else each for each in found.columns)
+    return Interval(value, low, high, len(runs))
 
 
 def difference(first: BySeed, second: BySeed) -> Estimate:

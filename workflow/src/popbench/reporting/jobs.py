@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from popbench.reporting.figures.names import FIGURES
-from popbench.reporting.view import View
+from popbench.reporting.view import StudyView
 
 
 def draw_figures(tables: Path, figures: Path) -> None:
     from popbench.reporting.figures.catalogue import chart
     from popbench.reporting.figures.drawing import save
 
-    view = View.of(tables)
+    view = StudyView.of(tables)
     for name in FIGURES:
         save(view, chart(view, name), figures, name)
 
@@ -20,7 +20,7 @@ def write_claims(tables: Path, out: Path) -> None:
     from popbench.io.tables import write_table
     from popbench.reporting.claims.judging import brief, judge
 
-    view = View.of(tables)
+    view = StudyView.of(tables)
     verdicts = judge(view)
     write_table(verdicts, out)
     print(brief(view, verdicts))

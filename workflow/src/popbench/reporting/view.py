@@ -22,6 +22,10 @@ SPLITS = {"in": "Known queries", "out": "Unknown queries"}
 ByEpsilon = dict[float, BySeed]
 
 
+class Unsupported(Exception):
+    """The study lacks what a figure or a claim needs. The message says what."""
+
+
 @dataclass(frozen=True)
 class Entrant:
     """A mechanism as the study ran it."""
@@ -68,7 +72,7 @@ class Case:
         return f"{size} {DRAWS[self.draw]}"
 
 
-class View:
+class StudyView:
     def __init__(self, results: Results) -> None:
         self.results, self.study = results, results.study
         scored = set(results.workloads["dataset"])
@@ -85,7 +89,7 @@ class View:
         ]
 
     @classmethod
-    def of(cls, tables: Path, *, with_claims: bool = False) -> "View":
+    def of(cls, tables: Path, *, with_claims: bool = False) -> "StudyView":
         return cls(read_results(tables, ("map_answers", *(() if with_claims else ("claims",)))))
 
     def label(self, dataset: str) -> str:

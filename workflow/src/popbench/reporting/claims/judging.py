@@ -7,22 +7,21 @@ import pandas as pd
 
 from popbench.common.intervals import Interval
 from popbench.common.wording import listed, number
-from popbench.reporting.claims.evidence import Evidence
-from popbench.reporting.claims.paper import CLAIMS, Claim, Tolerance
-from popbench.reporting.figures.charts import Unsupported
-from popbench.reporting.view import DRAWS, View
+from popbench.reporting.claims.comparisons import ClaimScores
+from popbench.reporting.claims.paper import CLAIMS, PaperClaim, Tolerance
+from popbench.reporting.view import DRAWS, StudyView, Unsupported
 
 HOLDS, FAILS, UNTESTABLE = "holds", "does not hold", "not testable on this data"
 
 
-def judge(view: View) -> pd.DataFrame:
+def judge(view: StudyView) -> pd.DataFrame:
     """A row for each claim, dataset and way of drawing queries."""
     places = [
         (dataset, draw)
         for dataset in view.datasets
         for draw in sorted({c.draw for c in view.main_cases(dataset)} & DRAWS.keys()) or [""]
     ]
-    rows = [_row(claim, Evidence(view, *place)) for claim in CLAIMS for place in places]
+    rows = [_row(claim, ClaimScores(view, *place)) for claim in CLAIMS for place in places]
     return pd.DataFrame(rows).astype({"seeds": "Int64"})
 
 
@@ -36,7 +35,7 @@ def about(facts: dict[str, Any]) -> str:
     return f"stand-in data, not the paper's: {facts['label']}"
 
 
-def brief(view: View, verdicts: pd.DataFrame) -> str:
+def brief(view: StudyView, verdicts: pd.DataFrame) -> str:
     lines = []
     for (dataset, draw), rows in verdicts.groupby(["dataset", "draw"], sort=False):
         drawn = f", queries {DRAWS[draw]}" if draw else ""
@@ -54,14 +53,14 @@ def brief(view: View, verdicts: pd.DataFrame) -> str:
     return "\n".join(lines)
 
 
-def _row(claim: Claim, evidence: Evidence) -> dict[str, Any]:
+def _row(claim: PaperClaim, scores: ClaimScores) -> dict[str, Any]:
     row = {
         "claim": claim.name,
-        "dataset": evidence.dataset,
-        "draw": evidence.draw,
+        "dataset": scores.dataset,
+        "draw": scores.draw,
         "verdict": UNTESTABLE,
         "firm": "",
-        "data": about(evidence.view.datasets[evidence.dataset]),
+        "data": about(scores.view.datasets[scores.dataset]),
         "statement": claim.statement,
         "paper": claim.paper,
         "measure": claim.measure,
@@ -70,10 +69,10 @@ def _row(claim: Claim, evidence: Evidence) -> dict[str, Any]:
         "detail": "",
     }
     try:
-        comparisons = claim.compare(evidence)
+        comparisons = claim.compare(scores)
     except Unsupported as reason:
         return row | {"detail": str(reason)}
-    lacking = f"The study lacks {listed(evidence.lacking)}." if evidence.lacking else ""
+    lacking = f"The study lacks {listed(scores.lacking)}." if scores.lacking else ""
     if not comparisons:
         return row | {"detail": lacking or "The mechanisms share no run."}
     found = claim.pick(list(comparisons.values()))

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from popbench.common.intervals import Estimate, Interval, largest, smallest
-from popbench.reporting.claims.evidence import (
+from popbench.reporting.claims.comparisons import (
     HPD,
     PAPER_QUERIES,
     QUALITY_SIGNS,
     SYNTHESIZERS,
+    ClaimScores,
     Comparisons,
-    Evidence,
 )
 
 
@@ -37,113 +37,113 @@ class Tolerance:
 
 
 @dataclass(frozen=True)
-class Claim:
+class PaperClaim:
     name: str
     statement: str
     paper: str
     measure: str
     tolerance: Tolerance
-    compare: Callable[[Evidence], Comparisons]
+    compare: Callable[[ClaimScores], Comparisons]
     pick: Callable[[Sequence[Estimate]], Interval] = smallest
 
 
 _ABOVE_ONE, _ABOVE_ZERO = Tolerance(1, strict=True), Tolerance(0, strict=True)
 
 
-def _mst_beats_hpd(metric: str) -> Claim:
-    return Claim(
+def _mst_beats_hpd(metric: str) -> PaperClaim:
+    return PaperClaim(
         f"mst_best_{metric}",
         f"MST beats both variants of HPD on {metric.title()}.",
         "better",
         f"MST's smallest lead in {metric.title()}, over ε and both variants",
         _ABOVE_ZERO,
-        lambda evidence: evidence.mst_leads(metric, QUALITY_SIGNS[metric]),
+        lambda scores: scores.mst_leads(metric, QUALITY_SIGNS[metric]),
     )
 
 
-def _at_every_k(evidence: Evidence) -> Comparisons:
-    by_k = [evidence.error_ratios(SYNTHESIZERS, "topdown", k=k) for k in PAPER_QUERIES]
+def _at_every_k(scores: ClaimScores) -> Comparisons:
+    by_k = [scores.error_ratios(SYNTHESIZERS, "topdown", k=k) for k in PAPER_QUERIES]
     if sum(map(bool, by_k)) < 2:
         return {}
     return {place: found for ratios in by_k for place, found in ratios.items()}
 
 
 CLAIMS = (
-    Claim(
+    PaperClaim(
         "error_20x",
         "TopDown's error is at least 20 times lower than MST's at the same ε (abstract).",
         "at least 20",
         "MST's error ÷ TopDown's, at the ε where that is smallest",
         Tolerance(20),
-        lambda evidence: evidence.error_ratios(("mst",), "topdown"),
+        lambda scores: scores.error_ratios(("mst",), "topdown"),
     ),
-    Claim(
+    PaperClaim(
         "error_4x",
         "TopDown's error is at least 4 times lower than every synthesizer's at every ε.",
         "at least 4",
         "A synthesizer's error ÷ TopDown's, where that is smallest",
         Tolerance(4),
-        lambda evidence: evidence.error_ratios(SYNTHESIZERS, "topdown"),
+        lambda scores: scores.error_ratios(SYNTHESIZERS, "topdown"),
     ),
-    Claim(
+    PaperClaim(
         "topdown_accuracy",
         "TopDown's accuracy is 0.92 at ε = 3.",
         "0.92",
         "Share of TopDown's answers that are exact",
         Tolerance(0.87, 0.97),
-        lambda evidence: evidence.accuracy("topdown", 3.0),
+        lambda scores: scores.accuracy("topdown", 3.0),
     ),
-    Claim(
+    PaperClaim(
         "mst_accuracy",
         "MST's accuracy is 0.49 at ε = 3.",
         "0.49",
         "Share of MST's answers that are exact",
         Tolerance(0.44, 0.54),
-        lambda evidence: evidence.accuracy("mst", 3.0),
+        lambda scores: scores.accuracy("mst", 3.0),
     ),
-    Claim(
+    PaperClaim(
         "accuracy_ratio",
         "TopDown is 1.9 times as accurate as MST at ε = 3.",
         "1.9",
         "TopDown's accuracy ÷ MST's",
         Tolerance(1.6, 2.2),
-        lambda evidence: evidence.accuracy_lead(3.0, as_ratio=True),
+        lambda scores: scores.accuracy_lead(3.0, as_ratio=True),
     ),
-    Claim(
+    PaperClaim(
         "similar_at_small_epsilon",
         "TopDown and MST have similar accuracy at ε = 0.125.",
         "similar",
         "TopDown's accuracy − MST's",
         Tolerance(-0.1, 0.1),
-        lambda evidence: evidence.accuracy_lead(0.125, as_ratio=False),
+        lambda scores: scores.accuracy_lead(0.125, as_ratio=False),
     ),
-    Claim(
+    PaperClaim(
         "topdown_error_falls",
         "TopDown's error falls as ε grows.",
         "falls",
         "Its error ÷ its error at the ε before, where that is largest",
         Tolerance(high=1, strict=True),
-        lambda evidence: evidence.error_steps(("topdown",)),
+        lambda scores: scores.error_steps(("topdown",)),
         largest,
     ),
-    Claim(
+    PaperClaim(
         "synthetic_not_monotone",
         "The error of synthetic data does not always fall as ε grows.",
         "rises somewhere",
         "A synthesizer's error ÷ its error at the ε before, where that is largest",
         _ABOVE_ONE,
-        lambda evidence: evidence.error_steps(SYNTHESIZERS),
+        lambda scores: scores.error_steps(SYNTHESIZERS),
         largest,
     ),
-    Claim(
+    PaperClaim(
         "gap_shrinks_with_k",
         "The gap between TopDown and MST shrinks as k grows (ε = 1).",
         "shrinks",
         "The smallest fall in the gap in mean error from one k to the next",
         _ABOVE_ZERO,
-        Evidence.gap_shrinkage,
+        ClaimScores.gap_shrinkage,
     ),
-    Claim(
+    PaperClaim(
         "topdown_wins_every_k",
         "TopDown beats every synthesizer on known queries at every k and ε.",
         "wins",
@@ -151,66 +151,66 @@ CLAIMS = (
         _ABOVE_ONE,
         _at_every_k,
     ),
-    Claim(
+    PaperClaim(
         "topdown_wins_all_queries",
         "TopDown does better than MST on all queries (ε = 1).",
         "0",
         "Share of answers where MST is closer, at the k where that is largest",
         Tolerance(high=0.01),
-        Evidence.share_of_losses,
+        ClaimScores.share_of_losses,
         largest,
     ),
     *map(_mst_beats_hpd, QUALITY_SIGNS),
-    Claim(
+    PaperClaim(
         "same_trends",
         "The trends of Figure 5 (US21) hold on NY19 too.",
         "similar",
         "Share of MST-against-HPD comparisons with the same winner on both datasets",
         Tolerance(0.8),
-        Evidence.agreement_between_datasets,
+        ClaimScores.agreement_between_datasets,
     ),
-    Claim(
+    PaperClaim(
         "mst_best_unknown_accuracy",
         "MST is the best of the three synthesizers for unknown queries, by accuracy.",
         "best",
         "MST's smallest lead in accuracy, over ε and both variants of HPD",
         _ABOVE_ZERO,
-        lambda evidence: evidence.mst_leads("accuracy", 1, "out"),
+        lambda scores: scores.mst_leads("accuracy", 1, "out"),
     ),
-    Claim(
+    PaperClaim(
         "mst_best_unknown_error",
         "MST is the best of the three synthesizers for unknown queries, by error.",
         "best",
         "HPD's error ÷ MST's, where that is smallest",
         _ABOVE_ONE,
-        lambda evidence: evidence.error_ratios(HPD, "mst", "out"),
+        lambda scores: scores.error_ratios(HPD, "mst", "out"),
     ),
-    Claim(
+    PaperClaim(
         "zcdp_widens_lead",
         "Giving TopDown the synthesizers' guarantee by zCDP might widen its lead.",
         "might",
         "The paper's TopDown's error ÷ zCDP TopDown's, at the ε where that is largest",
         _ABOVE_ONE,
-        lambda evidence: evidence.error_ratios(("topdown",), "topdown_zcdp"),
+        lambda scores: scores.error_ratios(("topdown",), "topdown_zcdp"),
         largest,
     ),
-    Claim(
+    PaperClaim(
         "zcdp_beats_pure",
         "zCDP might widen TopDown's lead, read as a change of noise alone: both forms pay for "
         "the whole workload.",
         "might",
         "Pure-ε TopDown's error ÷ zCDP TopDown's, at the ε where that is largest",
         _ABOVE_ONE,
-        lambda evidence: evidence.error_ratios(("topdown_strict",), "topdown_zcdp"),
+        lambda scores: scores.error_ratios(("topdown_strict",), "topdown_zcdp"),
         largest,
     ),
-    Claim(
+    PaperClaim(
         "topdown_wins_at_equal_privacy",
         "TopDown beats every synthesizer at the same privacy budget, with that budget paying "
         "for the whole workload.",
         "wins",
         "A synthesizer's error ÷ zCDP TopDown's, where that is smallest",
         _ABOVE_ONE,
-        lambda evidence: evidence.error_ratios(SYNTHESIZERS, "topdown_zcdp"),
+        lambda scores: scores.error_ratios(SYNTHESIZERS, "topdown_zcdp"),
     ),
 )

@@ -8,14 +8,14 @@ from typing import Any, Literal
 from matplotlib.axes import Axes
 from matplotlib.ticker import FixedFormatter, FixedLocator, MaxNLocator, NullLocator
 
-from popbench.reporting.figures.charts import Axis
+from popbench.reporting.figures.charts import ChartAxis
 
 _MOST_TICKS = 7
 # Ticks within a decade, from the densest.
 _STEPS = ((1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
 
 
-def set_axis(axes: Axes, side: Literal["x", "y"], axis: Axis, values: Sequence[float]) -> None:
+def set_axis(axes: Axes, side: Literal["x", "y"], axis: ChartAxis, values: Sequence[float]) -> None:
     line = axes.xaxis if side == "x" else axes.yaxis
     values = [*values, *(axis.ticks or ())]
     fit = {"log": _log, "counts": _counts, "linear": _linear}[axis.scale]

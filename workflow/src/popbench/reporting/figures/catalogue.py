@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from popbench.reporting.figures import paper_charts, privacy_charts
-from popbench.reporting.figures.charts import MOST_PANELS, Chart, Unsupported
-from popbench.reporting.view import View
+from popbench.reporting.figures.charts import MOST_PANELS, Chart
+from popbench.reporting.view import StudyView, Unsupported
 
 # The title serves where the study cannot support the figure.
-CHARTS: dict[str, tuple[str, Callable[[View], Chart]]] = {
+CHARTS: dict[str, tuple[str, Callable[[StudyView], Chart]]] = {
     "headline": ("Error at equal privacy", privacy_charts.headline),
     "accountings": ("Error under both accountings", privacy_charts.accountings),
     "unknown_queries": ("Error on unknown queries", privacy_charts.unknown_queries),
@@ -23,7 +23,7 @@ CHARTS: dict[str, tuple[str, Callable[[View], Chart]]] = {
 }
 
 
-def chart(view: View, name: str) -> Chart:
+def chart(view: StudyView, name: str) -> Chart:
     """Where the study cannot support the figure, it has no panels and its caption says why."""
     title, build = CHARTS[name]
     try:

@@ -6,13 +6,9 @@ from typing import Literal
 
 from popbench.common.intervals import BySeed, average
 from popbench.common.wording import shortened
-from popbench.reporting.view import Case, Entrant, View
+from popbench.reporting.view import Case, Entrant, StudyView
 
 MOST_PANELS = 24
-
-
-class Unsupported(Exception):
-    """The study lacks what a figure or a claim needs. The message says what."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +43,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChartAxis:
     label: str
     scale: Literal["linear", "log", "counts"] = "linear"
     ticks: Mapping[float, str] | None = None
@@ -56,8 +52,8 @@ class Axis:
 @dataclass(frozen=True)
 class Panel:
     title: tuple[str, str]  # a heading and a line below it
-    x: Axis
-    y: Axis
+    x: ChartAxis
+    y: ChartAxis
     series: list[Series]
     kind: Literal["lines", "steps", "difference", "points"] = "lines"
     remark: str = ""  # inside the panel; says why, where it has no series
@@ -76,7 +72,7 @@ class Chart:
     key: str = ""  # in place of a legend
 
 
-ERROR = Axis("Mean absolute error (people)", "log")
+ERROR = ChartAxis("Mean absolute error (people)", "log")
 
 
 def curve(entrant: Entrant, points: Mapping[float, BySeed]) -> list[Series]:
@@ -84,18 +80,18 @@ def curve(entrant: Entrant, points: Mapping[float, BySeed]) -> list[Series]:
     return [Series(entrant, Spread.exact(points), Spread.of(points.values()))] if points else []
 
 
-def epsilon_axis(view: View) -> Axis:
+def epsilon_axis(view: StudyView) -> ChartAxis:
     shown = view.epsilons[:: 1 + (len(view.epsilons) - 1) // 7]
-    return Axis("ε (larger is less private)", "log", {e: f"{e:g}" for e in shown})
+    return ChartAxis("ε (larger is less private)", "log", {e: f"{e:g}" for e in shown})
 
 
 def against_epsilon(
-    view: View, case: Case, entrants: Iterable[Entrant], metric: str, split: str = "in"
+    view: StudyView, case: Case, entrants: Iterable[Entrant], metric: str, split: str = "in"
 ) -> list[Series]:
     return [s for e in entrants for s in curve(e, view.scores(case, e, metric, split))]
 
 
-def heading(view: View, case: Case, side: str = "") -> tuple[str, str]:
+def heading(view: StudyView, case: Case, side: str = "") -> tuple[str, str]:
     return shortened(view.label(case.dataset), 40) + (f": {side}" if side else ""), case.queries
 
 

@@ -2,33 +2,26 @@
 
 import math
 import textwrap
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import matplotlib.style
 from matplotlib.figure import Figure
 
+from popbench.common.figures import WARNING_COLOUR, save_figure, styled
 from popbench.common.wording import listed
-from popbench.io.files import atomic_path
 from popbench.reporting.figures.charts import ERROR, Chart
 from popbench.reporting.figures.pen import Pen, shown_in
-from popbench.reporting.view import ZEROS, View
+from popbench.reporting.view import ZEROS, StudyView
 
 NO_GUARANTEE = "† No workload-level privacy guarantee: shown for scale only."
 
 STYLE = {
-    "text.parse_math": False,  # users' text stays text
     "font.size": 8.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#ececec",
     "grid.linewidth": 0.6,
-    "legend.frameon": False,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 # In inches. The layout is computed, since matplotlib's own takes longer than the drawing.
 _LEFT, _RIGHT, _BELOW, _PLOT_HEIGHT, _LINE, _MARGIN = 0.78, 0.17, 0.6, 2.15, 0.165, 0.15
@@ -36,17 +29,14 @@ _CHARACTERS_PER_INCH = 14.5
 _DPI = 160
 
 
-def save(view: View, chart: Chart, folder: Path, name: str) -> None:
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = draw(view, chart)
-        with atomic_path(folder / f"{name}.pdf") as scratch:
-            figure.savefig(scratch, metadata={"Title": chart.title, "CreationDate": None})
-        with atomic_path(folder / f"{name}.png") as scratch:
-            figure.savefig(scratch, dpi=_DPI, metadata={"Title": chart.title})
+def save(view: StudyView, chart: Chart, folder: Path, name: str) -> None:
+    with styled(STYLE):
+        figure, about = draw(view, chart), {"Title": chart.title}
+        save_figure(figure, folder / f"{name}.png", dpi=_DPI, metadata=about)
+        save_figure(figure, folder / f"{name}.pdf", metadata=about | {"CreationDate": None})
 
 
-def draw(view: View, chart: Chart) -> Figure:
+def draw(view: StudyView, chart: Chart) -> Figure:
     pen, columns = Pen(view), chart.columns
     width = {1: 6.4, 2: 7.8}.get(columns, 3.5 * columns)
     cell = (width - _MARGIN) / columns
@@ -72,7 +62,7 @@ def draw(view: View, chart: Chart) -> Figure:
         figure.text(_MARGIN / width, 1 - down / height, "\n".join(lines), va="top", **style)
 
     write(title, _MARGIN, size=11.5, weight="bold")
-    write(warning, _MARGIN + 0.22 * len(title), color="#b00020", weight="bold")
+    write(warning, _MARGIN + 0.22 * len(title), color=WARNING_COLOUR, weight="bold")
     write(notes, top + rows * row_height, color="#444444", linespacing=1.35)
     write(key_text, legend_top + 0.04)
     if keys:
@@ -111,14 +101,14 @@ def draw(view: View, chart: Chart) -> Figure:
     return figure
 
 
-def _simulated(view: View, chart: Chart) -> list[str]:
+def _simulated(view: StudyView, chart: Chart) -> list[str]:
     labels = [view.label(name) for name in chart.datasets if view.datasets[name]["simulated"]]
     if len(labels) == len(chart.datasets):
         return ["Simulated data: not real people."]
     return [f"Partly simulated data: {listed(labels)}."] if labels else []
 
 
-def _notes(view: View, chart: Chart) -> list[str]:
+def _notes(view: StudyView, chart: Chart) -> list[str]:
     if not chart.panels:
         return [f"Not drawn. {chart.caption}"]
     shown, errors = shown_in(view, chart), view.results.errors

@@ -4,12 +4,11 @@ from popbench.common.intervals import average
 from popbench.common.wording import number
 from popbench.reporting.figures.charts import (
     ERROR,
-    Axis,
     Chart,
+    ChartAxis,
     Panel,
     Series,
     Spread,
-    Unsupported,
     against_epsilon,
     columns_for,
     curve,
@@ -17,21 +16,21 @@ from popbench.reporting.figures.charts import (
     epsilon_axis,
     heading,
 )
-from popbench.reporting.histograms import cumulative, rows_of, signs
-from popbench.reporting.view import ZEROS, Case, Entrant, View, nearest
+from popbench.reporting.findings.histograms import cumulative, rows_of, signs
+from popbench.reporting.view import ZEROS, Case, Entrant, StudyView, Unsupported, nearest
 
 NO_UNKNOWN = (
     "No workload here has unknown (out-of-distribution) queries: an own workload has none, and a "
     "random one has none when the known queries use up the schema's cells."
 )
-_SHARE = Axis("Share of answers at or below")
+_SHARE = ChartAxis("Share of answers at or below")
 
 
-def accuracy_in_and_out(view: View) -> Chart:
+def accuracy_in_and_out(view: StudyView) -> Chart:
     cases = [case for case in view.featured_cases() if case.unknown]
     if not cases:
         raise Unsupported(NO_UNKNOWN)
-    x, y = Axis("Accuracy on known queries"), Axis("Accuracy on unknown queries")
+    x, y = ChartAxis("Accuracy on known queries"), ChartAxis("Accuracy on unknown queries")
     panels = []
     for case in cases:
         series = []
@@ -55,7 +54,7 @@ def accuracy_in_and_out(view: View) -> Chart:
     )
 
 
-def error_against_epsilon(view: View) -> Chart:
+def error_against_epsilon(view: StudyView) -> Chart:
     cases = view.featured_cases()
     panels = [
         Panel(
@@ -76,9 +75,9 @@ def error_against_epsilon(view: View) -> Chart:
     )
 
 
-def error_distributions(view: View) -> Chart:
+def error_distributions(view: StudyView) -> Chart:
     dataset, epsilons = _datasets_from(view, "state")[0], view.shared_epsilons([0.125, 0.5, 2])
-    x, panels = Axis("Absolute error (people)", "counts"), []
+    x, panels = ChartAxis("Absolute error (people)", "counts"), []
     for case in view.featured_cases(dataset):
         rows = dict(list(rows_of(view.results.error_histogram, case).groupby("mechanism")))
         for epsilon in epsilons:
@@ -103,7 +102,7 @@ def error_distributions(view: View) -> Chart:
     )
 
 
-def paired_differences(view: View) -> Chart:
+def paired_differences(view: StudyView) -> Chart:
     table = view.results.paired_histogram
     datasets = [name for name in _datasets_from(view, "state") if (table["dataset"] == name).any()]
     if not datasets:
@@ -123,7 +122,7 @@ def paired_differences(view: View) -> Chart:
         if (case.draw, case.k) not in {(other.draw, other.k) for other in cases}:
             cases.append(case)
     cases.sort(key=lambda case: (case.draw, case.k, case.known))
-    x, panels = Axis("|error of A| − |error of B|", "counts"), []
+    x, panels = ChartAxis("|error of A| − |error of B|", "counts"), []
     for case in cases:
         rows = rows_of(table, case)
         below, tied, above = map(average, signs(rows))
@@ -143,11 +142,11 @@ def paired_differences(view: View) -> Chart:
     )
 
 
-def synthetic_quality(view: View) -> Chart:
+def synthetic_quality(view: StudyView) -> Chart:
     axes = {
-        "ind": Axis("Ind (lower is better)", "log"),
-        "pair": Axis("Pair (lower is better)", "log"),
-        "corr": Axis("Corr (higher is better)"),
+        "ind": ChartAxis("Ind (lower is better)", "log"),
+        "pair": ChartAxis("Pair (lower is better)", "log"),
+        "corr": ChartAxis("Corr (higher is better)"),
     }
     cases = [
         case
@@ -182,12 +181,14 @@ def synthetic_quality(view: View) -> Chart:
     )
 
 
-def _datasets_from(view: View, recipe: str) -> list[str]:
+def _datasets_from(view: StudyView, recipe: str) -> list[str]:
     """The datasets, starting with any made by the recipe that the paper's figure uses."""
     return sorted(view.datasets, key=lambda name: view.datasets[name]["recipe"] != recipe)
 
 
-def _mean_errors(view: View, case: Case, epsilon: float, first: Entrant, second: Entrant) -> str:
+def _mean_errors(
+    view: StudyView, case: Case, epsilon: float, first: Entrant, second: Entrant
+) -> str:
     named = {"A": first, "B": second, "All zeros": view.of_kind(ZEROS)}
     return "Mean error\n" + "\n".join(
         f"{name}: {number(average(runs))}"

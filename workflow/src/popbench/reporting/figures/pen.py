@@ -10,7 +10,7 @@ from popbench.common.style import dashes, mechanism_looks
 from popbench.common.wording import shortened
 from popbench.reporting.figures.axes import set_axis
 from popbench.reporting.figures.charts import Chart, Panel, Series
-from popbench.reporting.view import Entrant, View
+from popbench.reporting.view import Entrant, StudyView
 
 _BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
 
@@ -18,7 +18,7 @@ _BACKING = {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}
 class Pen:
     """Draws each mechanism the same way in every panel and legend."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: StudyView) -> None:
         self.view = view
         kinds = {entrant.name: entrant.kind for entrant in view.entrants}
         self.looks = mechanism_looks(list(kinds), kinds)
@@ -113,6 +113,6 @@ class Pen:
             axes.plot(across, up, **style | on_top | {"markersize": style["markersize"] * factor})
 
 
-def shown_in(view: View, chart: Chart) -> list[Entrant]:
+def shown_in(view: StudyView, chart: Chart) -> list[Entrant]:
     names = {series.entrant.name for panel in chart.panels for series in panel.series}
     return [entrant for entrant in view.entrants if entrant.name in names]

@@ -4,13 +4,11 @@ import math
 
 from popbench.common.intervals import BySeed, average
 from popbench.common.wording import listed
-from popbench.reporting.crossing import contenders, crossing, sweeps
 from popbench.reporting.figures.charts import (
     ERROR,
-    Axis,
     Chart,
+    ChartAxis,
     Panel,
-    Unsupported,
     against_epsilon,
     columns_for,
     curve,
@@ -19,12 +17,13 @@ from popbench.reporting.figures.charts import (
     heading,
 )
 from popbench.reporting.figures.paper_charts import NO_UNKNOWN
-from popbench.reporting.view import SPLITS, SURVEY, ZEROS, Case, Entrant, View
+from popbench.reporting.findings.crossing import contenders, crossing, sweeps
+from popbench.reporting.view import SPLITS, SURVEY, ZEROS, Case, Entrant, StudyView, Unsupported
 
 _NO_GUARANTEE = "No mechanism in this study, baselines aside, has a workload-level guarantee."
 
 
-def headline(view: View) -> Chart:
+def headline(view: StudyView) -> Chart:
     if not any(entrant.eligible for entrant in view.entrants):
         raise Unsupported(_NO_GUARANTEE)
     cases = [case for dataset in view.datasets for case in view.featured_cases(dataset)[:1]]
@@ -50,7 +49,7 @@ def headline(view: View) -> Chart:
     )
 
 
-def accountings(view: View) -> Chart:
+def accountings(view: StudyView) -> Chart:
     unpaid = [e for e in view.entrants if e.tables_only and not e.guaranteed]
     paid = [e for e in view.entrants if e.tables_only and e.guaranteed]
     if not (unpaid or paid):
@@ -78,7 +77,7 @@ def accountings(view: View) -> Chart:
     )
 
 
-def unknown_queries(view: View) -> Chart:
+def unknown_queries(view: StudyView) -> Chart:
     shown = [entrant for entrant in view.entrants if not entrant.tables_only]
     cases = [case for case in _detailed_cases(view) if case.unknown]
     if not cases:
@@ -95,7 +94,7 @@ def unknown_queries(view: View) -> Chart:
     )
 
 
-def crossover(view: View) -> Chart:
+def crossover(view: StudyView) -> Chart:
     usable = [sweep for sweep in sweeps(view) if all(contenders(view, sweep))]
     if not usable:
         raise Unsupported(
@@ -103,7 +102,7 @@ def crossover(view: View) -> Chart:
             "tables and by a synthesizer that both have a guarantee."
         )
     epsilons, panels, rivals = view.shared_epsilons([0.125, 1, 3]), [], []
-    x = Axis("Queries in the workload", "log")
+    x = ChartAxis("Queries in the workload", "log")
     for sweep in usable:
         tables, (rival, *_) = contenders(view, sweep)
         rivals.append(rival.label)
@@ -127,14 +126,14 @@ def crossover(view: View) -> Chart:
     )
 
 
-def by_level(view: View) -> Chart:
+def by_level(view: StudyView) -> Chart:
     cases = [case for case in view.featured_cases() if view.datasets[case.dataset]["levels"]]
     if not cases:
         raise Unsupported("No dataset in this study has a hierarchy of regions.")
     (epsilon,), panels = view.shared_epsilons([1]), []
     for case in cases:
         levels = ["everyone", *view.datasets[case.dataset]["levels"]]
-        x = Axis("Level of the hierarchy", ticks=dict(enumerate(levels)))
+        x = ChartAxis("Level of the hierarchy", ticks=dict(enumerate(levels)))
         parts = [str(depth) for depth in range(len(levels))]
         panels.append(_parts_panel(view, case, epsilon, parts, "mean_abs_error", x, ERROR))
     return Chart(
@@ -146,15 +145,15 @@ def by_level(view: View) -> Chart:
     )
 
 
-def by_region_size(view: View) -> Chart:
+def by_region_size(view: StudyView) -> Chart:
     cases = [case for case in view.featured_cases() if view.datasets[case.dataset]["regions"] >= 4]
     if not cases:
         raise Unsupported("Sorting regions into quarters by size needs at least four regions.")
     (epsilon,) = view.shared_epsilons([1])
     quarters = ["smallest", "second", "third", "largest"]
-    x = Axis("Quarter of regions, by population", ticks=dict(enumerate(quarters)))
+    x = ChartAxis("Quarter of regions, by population", ticks=dict(enumerate(quarters)))
     parts = [f"size_q{quarter}" for quarter in range(1, 5)]
-    axes = {"mean_abs_error": ERROR, "relative": Axis("Mean error ÷ mean true count", "log")}
+    axes = {"mean_abs_error": ERROR, "relative": ChartAxis("Mean error ÷ mean true count", "log")}
     return Chart(
         f"Error on known queries by region size, at ε = {epsilon:g}",
         "The finest regions, in quarters by population. The left of each pair counts people; the "
@@ -170,14 +169,14 @@ def by_region_size(view: View) -> Chart:
     )
 
 
-def _detailed_cases(view: View) -> list[Case]:
+def _detailed_cases(view: StudyView) -> list[Case]:
     """The featured cases, and every other main one beyond one-way queries."""
     featured = view.featured_cases()
     return [case for case in view.main_cases() if case.k > 1 or case in featured]
 
 
 def _error_panel(
-    view: View, case: Case, shown: list[Entrant], side: str, split: str = "in"
+    view: StudyView, case: Case, shown: list[Entrant], side: str, split: str = "in"
 ) -> Panel:
     series = against_epsilon(view, case, shown, "mean_abs_error", split)
     absent = split == "out" and not case.unknown
@@ -187,7 +186,13 @@ def _error_panel(
 
 
 def _parts_panel(
-    view: View, case: Case, epsilon: float, parts: list[str], metric: str, x: Axis, y: Axis
+    view: StudyView,
+    case: Case,
+    epsilon: float,
+    parts: list[str],
+    metric: str,
+    x: ChartAxis,
+    y: ChartAxis,
 ) -> Panel:
     series = []
     for entrant in view.entrants:
@@ -200,7 +205,7 @@ def _parts_panel(
     return Panel(heading(view, case), x, y, series)
 
 
-def _best_of_each_kind(view: View, cases: list[Case]) -> list[Entrant]:
+def _best_of_each_kind(view: StudyView, cases: list[Case]) -> list[Entrant]:
     """Among variants that were run on the same grid, the one with the least error."""
     groups: dict[object, list[tuple[float, Entrant]]] = {}
     for entrant in (e for e in view.entrants if e.eligible):

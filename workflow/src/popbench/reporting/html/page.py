@@ -18,7 +18,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class PageTable:
     caption: str
     columns: list[str]
     rows: list[list[str | Cell]]

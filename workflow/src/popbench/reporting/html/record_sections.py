@@ -7,13 +7,13 @@ from typing import Any
 
 from popbench.common.wording import counted
 from popbench.config.built_in import DATASETS
-from popbench.reporting.html.page import Cell, Table
-from popbench.reporting.view import View, nearest
+from popbench.reporting.html.page import Cell, PageTable
+from popbench.reporting.view import StudyView, nearest
 
 _MOST_LEDGER_LINES = 5
 
 
-def guarantee_blocks(view: View, stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def guarantee_blocks(view: StudyView, stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """For each dataset, one release of each mechanism, and the notes that all of them share."""
     blocks = []
     for dataset in view.datasets:
@@ -39,12 +39,12 @@ def guarantee_blocks(view: View, stored: list[dict[str, Any]]) -> list[dict[str,
             ]
             for entrant, guarantee in chosen
         ]
-        table = Table("", ["Mechanism", "Guarantee", "Ledger"], rows, stacks=True)
+        table = PageTable("", ["Mechanism", "Guarantee", "Ledger"], rows, stacks=True)
         blocks.append({"title": view.label(dataset), "table": table, "shared": shared})
     return blocks
 
 
-def spending(view: View) -> str:
+def spending(view: StudyView) -> str:
     table = view.results.guarantees
     table = table[table["accounting"] != "none"]
     if table.empty:
@@ -53,7 +53,7 @@ def spending(view: View) -> str:
     return f"No release with a guarantee spent more than {most:.1%} of its budget."
 
 
-def sensitivity_table(view: View) -> Table | None:
+def sensitivity_table(view: StudyView) -> PageTable | None:
     bounds = view.results.workloads.set_index(["dataset", "workload"])
     rows: list[list[str | Cell]] = []
     for case in view.cases:
@@ -61,10 +61,10 @@ def sensitivity_table(view: View) -> Table | None:
         if not math.isnan(found[1]):
             rows.append([view.label(case.dataset), case.queries, *(f"{n:,.0f}" for n in found)])
     columns = ["Dataset", "Workload", "Attained", "Proven bound", "Loose bound"]
-    return Table("", columns, rows, stacks=True) if rows else None
+    return PageTable("", columns, rows, stacks=True) if rows else None
 
 
-def provenance_tables(study: dict[str, Any]) -> list[Table]:
+def provenance_tables(study: dict[str, Any]) -> list[PageTable]:
     data: list[list[str | Cell]] = []
     files: list[list[str | Cell]] = []
     for facts in study["datasets"].values():
@@ -80,10 +80,10 @@ def provenance_tables(study: dict[str, Any]) -> list[Table]:
     ]
     data_columns = ["Dataset", "Rows", "The paper's rows", "Regions", "Features (values)"]
     tables = [
-        Table("Data", data_columns, data, stacks=True),
-        Table("Checksums", ["Dataset", "File", "SHA-256"], files, stacks=True),
-        Table("Mechanisms", ["Mechanism", "Kind", "Options"], options, stacks=True),
-        Table("Versions", ["Package", "Version"], [list(p) for p in study["versions"].items()]),
+        PageTable("Data", data_columns, data, stacks=True),
+        PageTable("Checksums", ["Dataset", "File", "SHA-256"], files, stacks=True),
+        PageTable("Mechanisms", ["Mechanism", "Kind", "Options"], options, stacks=True),
+        PageTable("Versions", ["Package", "Version"], [list(p) for p in study["versions"].items()]),
     ]
     return [table for table in tables if table.rows]
 

@@ -11,19 +11,21 @@ from popbench.errors import PopbenchError
 from popbench.reporting.figures.catalogue import chart
 from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.html import record_sections, result_sections
-from popbench.reporting.html.page import Picture, Table, picture
-from popbench.reporting.html.template import PAGE, STYLE
+from popbench.reporting.html.page import PageTable, Picture, picture
 from popbench.reporting.results import read_versioned
-from popbench.reporting.view import View
+from popbench.reporting.view import StudyView
 
 
 def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path]) -> str:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("popbench.reporting.html"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     datasets = study["datasets"].values()
-    return environment.from_string(PAGE).render(
-        style=STYLE,
+    return environment.get_template("report.html").render(
         title=study["title"] or "Private releases of population counts, compared",
         confidential=study["confidential"],
         simulated=listed(facts["label"] for facts in datasets if facts["simulated"]),
@@ -37,7 +39,7 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
 
 
 def _results(tables: Path, figures: Path) -> dict[str, Any]:
-    view = View.of(tables, with_claims=True)
+    view = StudyView.of(tables, with_claims=True)
     pictures = {}
     for name in FIGURES:
         shown = chart(view, name)
@@ -68,7 +70,7 @@ def _map(folder: Path) -> dict[str, Any]:
             "title": summary["title"],
             "findings": summary["findings"],
             "pictures": [picture(folder / f["file"], "", f["caption"]) for f in summary["figures"]],
-            "tables": [Table(t["caption"], t["columns"], t["rows"]) for t in summary["tables"]],
+            "tables": [PageTable(t["caption"], t["columns"], t["rows"]) for t in summary["tables"]],
         }
     except KeyError as key:
         raise PopbenchError(f"{path} lacks the key {key}. Delete its folder and rerun.") from None

@@ -4,14 +4,14 @@ from typing import Any
 
 from popbench.common.intervals import Interval, average
 from popbench.common.wording import counted, listed, number
-from popbench.reporting.answer import Standing, certainty, in_words, saving, standings
 from popbench.reporting.claims.judging import FAILS, HOLDS, UNTESTABLE, about
-from popbench.reporting.crossing import contenders, crossing, sweeps
-from popbench.reporting.html.page import Cell, Table, span
-from popbench.reporting.view import DRAWS, SPLITS, Case, View
+from popbench.reporting.findings.crossing import contenders, crossing, sweeps
+from popbench.reporting.findings.standings import Standing, certainty, in_words, saving, standings
+from popbench.reporting.html.page import Cell, PageTable, span
+from popbench.reporting.view import DRAWS, SPLITS, Case, StudyView
 
 
-def answers(view: View) -> list[dict[str, Any]]:
+def answers(view: StudyView) -> list[dict[str, Any]]:
     """For each main workload, featured ones first: sentences and a table for each split."""
     featured, blocks = view.featured_cases(), []
     for case in [*featured, *(case for case in view.main_cases() if case not in featured)]:
@@ -30,7 +30,7 @@ def answers(view: View) -> list[dict[str, Any]]:
     return blocks
 
 
-def accuracy_tables(view: View) -> list[Table]:
+def accuracy_tables(view: StudyView) -> list[PageTable]:
     groups, tables = ("zero_total", "positive_total"), []
     for case in view.featured_cases():
         rows: list[list[str | Cell]] = []
@@ -52,11 +52,11 @@ def accuracy_tables(view: View) -> list[Table]:
                     sizes[group] = average(runs)
         share = sizes["zero_total"] / (sum(sizes.values()) or 1)
         caption = f"{_title(view, case)}; {share:.0%} have a zero total"
-        tables.append(Table(caption, ["Mechanism", *_epsilon_columns(view)], rows))
+        tables.append(PageTable(caption, ["Mechanism", *_epsilon_columns(view)], rows))
     return tables
 
 
-def crossing_tables(view: View) -> list[Table]:
+def crossing_tables(view: StudyView) -> list[PageTable]:
     tables = []
     for sweep in sweeps(view):
         noisy, synthesizers = contenders(view, sweep)
@@ -70,11 +70,11 @@ def crossing_tables(view: View) -> list[Table]:
                 rows.append([entrant.label, rival.label, *(str(at or "–") for at in found)])
         if rows:
             caption = f"{view.label(sweep.cases[0].dataset)}: {sweep.queries}"
-            tables.append(Table(caption, ["Tables", "Lose to", *_epsilon_columns(view)], rows))
+            tables.append(PageTable(caption, ["Tables", "Lose to", *_epsilon_columns(view)], rows))
     return tables
 
 
-def claim_blocks(view: View) -> list[dict[str, Any]]:
+def claim_blocks(view: StudyView) -> list[dict[str, Any]]:
     blocks = []
     for (dataset, draw), claims in view.results.claims.groupby(["dataset", "draw"], sort=False):
         rows: list[list[str | Cell]] = []
@@ -104,11 +104,11 @@ def claim_blocks(view: View) -> list[dict[str, Any]]:
         drawn = f", queries {DRAWS[draw]}" if draw else ""
         columns = ["Claim", "Verdict", "Paper", "Ours", "Holds if", "Detail"]
         title = f"On {about(view.datasets[dataset])}{drawn}. {summary}."
-        blocks.append({"title": title, "table": Table("", columns, rows, stacks=True)})
+        blocks.append({"title": title, "table": PageTable("", columns, rows, stacks=True)})
     return blocks
 
 
-def _standings_table(name: str, found: list[Standing]) -> Table:
+def _standings_table(name: str, found: list[Standing]) -> PageTable:
     columns = ["ε", "Least error", "Mean error", "Lead", "Against all zeros", "For scale"]
     rows: list[list[str | Cell]] = []
     for standing in found:
@@ -128,12 +128,12 @@ def _standings_table(name: str, found: list[Standing]) -> Table:
         scale = "\n".join(f"{e.marked}: {number(error)}" for e, error in standing.for_scale)
         error = Cell(number(standing.error.value), notes)
         rows.append([f"{standing.epsilon:g}", best, error, lead, zeros, Cell("", scale)])
-    return Table(name, columns, rows, stacks=True)
+    return PageTable(name, columns, rows, stacks=True)
 
 
-def _title(view: View, case: Case) -> str:
+def _title(view: StudyView, case: Case) -> str:
     return f"{view.label(case.dataset)}: {case.queries}"
 
 
-def _epsilon_columns(view: View) -> list[str]:
+def _epsilon_columns(view: StudyView) -> list[str]:
     return [f"ε = {epsilon:g}" for epsilon in view.epsilons]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from popbench.common.intervals import BySeed, average
 from popbench.common.wording import number, ways
-from popbench.reporting.view import DRAWS, Case, Entrant, View
+from popbench.reporting.view import DRAWS, Case, Entrant, StudyView
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,11 @@ class Sweep:
     def queries(self) -> str:
         return f"{ways(self.cases[0].k)} queries {DRAWS[self.cases[0].draw]}"
 
-    def errors(self, view: View, entrant: Entrant, epsilon: float) -> dict[float, BySeed]:
+    def errors(self, view: StudyView, entrant: Entrant, epsilon: float) -> dict[float, BySeed]:
         found = {float(case.known): view.scores(case, entrant).get(epsilon) for case in self.cases}
         return {size: runs for size, runs in found.items() if runs}
 
-    def entrants(self, view: View) -> list[Entrant]:
+    def entrants(self, view: StudyView) -> list[Entrant]:
         """Those that were run at more than one size."""
         return [e for e in view.entrants if sum(bool(view.scores(c, e)) for c in self.cases) > 1]
 
@@ -51,7 +51,7 @@ class Crossing:
         return number(float(f"{size:.2g}"))
 
 
-def sweeps(view: View) -> list[Sweep]:
+def sweeps(view: StudyView) -> list[Sweep]:
     groups: dict[tuple[str, str, int], dict[int, Case]] = defaultdict(dict)
     main = view.main_cases()
     for case in sorted(view.cases, key=lambda case: case not in main):
@@ -61,7 +61,7 @@ def sweeps(view: View) -> list[Sweep]:
     return sorted(found, key=lambda sweep: list(view.datasets).index(sweep.cases[0].dataset))
 
 
-def contenders(view: View, sweep: Sweep) -> tuple[list[Entrant], list[Entrant]]:
+def contenders(view: StudyView, sweep: Sweep) -> tuple[list[Entrant], list[Entrant]]:
     """Noisy tables and synthesizers with a guarantee. Those blind to the workload come first."""
     eligible = [entrant for entrant in sweep.entrants(view) if entrant.eligible]
     eligible.sort(key=lambda entrant: entrant.uses_workload)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from popbench.common.intervals import BySeed, Interval, average, mean, ratio, smallest
 from popbench.common.wording import epsilons, listed, number
-from popbench.reporting.view import SURVEY, ZEROS, Case, Entrant, View
+from popbench.reporting.view import SURVEY, ZEROS, Case, Entrant, StudyView
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Standing:
         return self.over_zeros is None or self.over_zeros.value > 1
 
 
-def standings(view: View, case: Case, split: str) -> list[Standing]:
+def standings(view: StudyView, case: Case, split: str) -> list[Standing]:
     scores = [(e, grid) for e in view.entrants if (grid := view.scores(case, e, split=split))]
     found = []
     for epsilon in view.epsilons:
@@ -62,7 +62,7 @@ def certainty(lead: Interval) -> str:
     return "beyond seed noise" if lead.low > 1 else "within seed noise"
 
 
-def in_words(view: View, found: list[Standing]) -> str:
+def in_words(view: StudyView, found: list[Standing]) -> str:
     """A few sentences on one workload's known or unknown queries."""
     if not found:
         return "No mechanism with a guarantee in this study answers them, so none is recommended."

@@ -3,9 +3,8 @@
 from itertools import pairwise
 
 from popbench.common.intervals import BySeed, Estimate, difference, mean, ratio
-from popbench.reporting.figures.charts import Unsupported
-from popbench.reporting.histograms import rows_of, signs
-from popbench.reporting.view import ByEpsilon, Case, Entrant, View
+from popbench.reporting.findings.histograms import rows_of, signs
+from popbench.reporting.view import ByEpsilon, Case, Entrant, StudyView, Unsupported
 
 PAPER_EPSILONS = (0.125, 0.25, 0.5, 1.0, 2.0, 3.0)
 PAPER_QUERIES = {1: 137, 2: 1295, 3: 3196}
@@ -16,10 +15,10 @@ QUALITY_SIGNS = {"ind": -1, "pair": -1, "corr": 1}  # +1 where higher is better
 Comparisons = dict[str, Estimate]  # by where each was made
 
 
-class Evidence:
+class ClaimScores:
     """Looks up scores, and keeps a list of what the paper had and this study lacks."""
 
-    def __init__(self, view: View, dataset: str, draw: str) -> None:
+    def __init__(self, view: StudyView, dataset: str, draw: str) -> None:
         self.view, self.dataset, self.draw = view, dataset, draw
         self.lacking: dict[str, None] = {}
 
@@ -137,7 +136,7 @@ class Evidence:
         other = min(
             others, key=lambda name: (not facts[name]["paper_rows"], facts[name]["simulated"])
         )
-        here, there = self._outcomes(), Evidence(self.view, other, self.draw)._outcomes()
+        here, there = self._outcomes(), ClaimScores(self.view, other, self.draw)._outcomes()
         shared = [key for key in here if key in there]
         if not shared:
             return {}
