@@ -33,6 +33,12 @@ DATASETS: dict[str, dict[str, Any]] = {
         "size": 2_250_000,
         "source": {**_EXTRACT, "recipe": "nation", "states": STATES_2024},
     },
+    "ri10": {
+        "label": "Rhode Island 2010",
+        "size": 1_050_000,
+        "delta": 1e-10,
+        "source": {"kind": "census_blocks"},
+    },
     "sim_state": {
         "label": "One state",
         "size": 30_000,

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -27,11 +27,19 @@ class PumsSource(Section):
     rows_per_state: int | None = Field(None, ge=1)  # `coverage` takes 10,000 by default
     sample: Literal["first", "random"] = "first"
     without: list[str] = Field(default_factory=list)  # recipe features to leave out
+    rules: bool = False  # add the Census dictionary's rules to `impossible`
 
 
 class AcsSource(PumsSource):
     kind: Literal["acs"] = "acs"
     base_url: str = "https://www2.census.gov/programs-surveys/acs/data/pums"
+
+    @field_validator("year")
+    @classmethod
+    def _has_a_file(cls, year: int) -> int:
+        if year == 2020:
+            raise ValueError("the Census has no standard 1-year file for 2020. Take 2019 or 2021.")
+        return year
 
 
 class AcsParquetSource(PumsSource):
@@ -45,7 +53,15 @@ class SimulatedSource(PumsSource):
     seed: int = 0
 
 
-Source = TableSource | AcsSource | AcsParquetSource | SimulatedSource
+class BlocksSource(Section):
+    """The census's redistricting counts, one row for each block."""
+
+    kind: Literal["census_blocks"] = "census_blocks"
+    file: FilePath = "blocks/ri_2010.csv"  # under `data_dir`
+    recipe: ClassVar[None] = None
+
+
+Source = TableSource | AcsSource | AcsParquetSource | SimulatedSource | BlocksSource
 
 
 class FeatureConfig(Section):

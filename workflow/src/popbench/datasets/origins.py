@@ -3,7 +3,14 @@
 from pathlib import Path
 
 from popbench.config.built_in import DATASETS
-from popbench.config.dataset import AcsParquetSource, AcsSource, SimulatedSource, TableSource
+from popbench.config.dataset import (
+    AcsParquetSource,
+    AcsSource,
+    BlocksSource,
+    PumsSource,
+    SimulatedSource,
+    TableSource,
+)
 from popbench.config.study import StudyConfig
 from popbench.datasets.acs import recipes
 from popbench.datasets.acs.pums_files import STATE_CODES, person_file
@@ -20,9 +27,15 @@ def person_files(study: StudyConfig, name: str) -> dict[str, Path]:
     return {}
 
 
+def block_file(study: StudyConfig, source: BlocksSource) -> Path:
+    return Path(study.data_dir) / source.file
+
+
 def input_files(study: StudyConfig, name: str) -> list[str]:
     dataset = study.dataset(name)
     table = [dataset.source.path] if isinstance(dataset.source, TableSource) else []
+    if isinstance(dataset.source, BlocksSource):
+        table = [str(block_file(study, dataset.source))]
     regions = [level.file for level in dataset.hierarchy if level.file]
     return [*table, *map(str, person_files(study, name).values()), *regions]
 
@@ -56,7 +69,11 @@ def caveats(study: StudyConfig, name: str) -> list[str]:
             "The values, bins and regions were read from the private data and are not protected. "
             "Check them against public sources, then set `domains: public`."
         )
-    if not isinstance(source, TableSource):
+    if isinstance(source, BlocksSource):
+        notes.append(
+            "The file's list of blocks is taken as public, so it must hold the empty blocks too."
+        )
+    if isinstance(source, PumsSource):
         if not (dataset.hierarchy or recipes.declared_hierarchy(source)):
             notes.append(
                 "The list of PUMAs was read from the person files and is not protected. "

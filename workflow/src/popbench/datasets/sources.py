@@ -2,14 +2,15 @@
 
 import tempfile
 
-from popbench.config.dataset import AcsSource, SimulatedSource, TableSource
+from popbench.config.dataset import AcsSource, BlocksSource, SimulatedSource, TableSource
 from popbench.config.study import StudyConfig
 from popbench.data.population import Population
 from popbench.datasets.acs.pums import read_pums
 from popbench.datasets.acs.pums_files import person_file
 from popbench.datasets.acs.recipes import states_of
 from popbench.datasets.acs.simulator import write_simulated_files
-from popbench.datasets.origins import caveats, person_files
+from popbench.datasets.blocks import read_blocks
+from popbench.datasets.origins import block_file, caveats, person_files
 from popbench.datasets.people import columns_of, encode
 from popbench.datasets.reading import read_people
 from popbench.datasets.schemas import build_schema
@@ -23,6 +24,8 @@ def load_population(study: StudyConfig, name: str) -> Population:
     if isinstance(source, TableSource):
         schema = build_schema(dataset)
         return encode(read_people(source, columns_of(schema)), dataset, schema, source.path)
+    if isinstance(source, BlocksSource):
+        return read_blocks(dataset, block_file(study, source))
     if isinstance(source, SimulatedSource):
         # Never the download cache, where these files would pass for real ones.
         with tempfile.TemporaryDirectory(prefix="popbench-simulated-") as folder:

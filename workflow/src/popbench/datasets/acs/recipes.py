@@ -11,6 +11,7 @@ from popbench.config.dataset import (
 )
 from popbench.datasets.acs import new_york
 from popbench.datasets.acs.pums_files import STATE_CODES, postal_code
+from popbench.datasets.acs.rules import dictionary_rules
 from popbench.errors import PopbenchError, suggestion
 
 COVERAGE_ROWS_PER_STATE = 10_000
@@ -88,9 +89,12 @@ def with_recipe(dataset: DatasetConfig, source: PumsSource) -> DatasetConfig:
         raise PopbenchError(f"`without`: no feature '{name}'. {suggestion(name, features)}")
     max_size = STATE_MAX_HOUSEHOLD if source.recipe == "state" else PUMS_MAX_HOUSEHOLD
     household = dataset.household or HouseholdConfig(column="SERIALNO", max_size=max_size)
+    features = {n: f for n, f in features.items() if n not in source.without}
+    rules = dictionary_rules(features) if source.rules else []
     return dataset.model_copy(
         update={
-            "features": {n: f for n, f in features.items() if n not in source.without},
+            "features": features,
+            "impossible": [*dataset.impossible, *rules],
             "hierarchy": dataset.hierarchy or declared_hierarchy(source),
             "household": household,
         }

@@ -128,13 +128,15 @@ def _school_and_work(traits: Columns, columns: Columns, rng: np.random.Generator
     travel = np.where(_chance(0.4 * skill - 1.5, rng), _pick(9, [1, 4, 9, 1], n, rng), travel)
     minutes = np.clip(rng.lognormal(2.9 + 0.7 * transit, 0.6), 1, 150).round()
     income = np.where(works, hours * 1100, 16_000 * _chance((age - 45) / 10, rng))
+    status = np.where(works, _pick(1, [96, 3.5, 0, 0.5], n, rng), 6)
+    at_work = np.isin(status, [1, 4])
     return {
         "SCHL": _blank(age < 3, school),
-        "ESR": _blank(age < 16, np.where(works, _pick(1, [96, 3.5, 0, 0.5], n, rng), 6)),
+        "ESR": _blank(age < 16, status),
         "COW": _blank(~works, _pick(1, [62, 10, 9, 4, 2, 7, 4, 0.5], n, rng)),
         "WKHP": _blank(~works, hours),
-        "JWTRNS": _blank(~works, travel),
-        "JWMNP": _blank(~works | (travel == 11), minutes),
+        "JWTRNS": _blank(~at_work, travel),
+        "JWMNP": _blank(~at_work | (travel == 11), minutes),
         "PINCP": _blank(age < 15, (income * rng.lognormal(0.5 * skill, 0.5)).round(-2)),
         "POVPIP": _blank(
             traits["quarters"], np.minimum(350 * np.exp(0.8 * traits["wealth"]), 501).round()

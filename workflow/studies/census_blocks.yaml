@@ -1,0 +1,14 @@
+# The redistricting tables for Rhode Island's 25,181 blocks in the 2010 census.
+#   popbench run census_blocks --config data_dir=FOLDER
+# FOLDER holds blocks/ri_2010.csv; see docs/data.md.
+title: Census blocks of Rhode Island, 2010
+results_dir: results/census_blocks
+data_dir: data
+run:
+  datasets: [ri10] # δ is 1e-10
+  mechanisms: [fusion, topdown_zcdp]
+  epsilons: [0.125, 1, 10]
+  seeds: 2
+  workloads:
+    - name: redistricting
+      tables: [race, age, race by age]
