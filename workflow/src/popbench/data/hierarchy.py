@@ -61,6 +61,13 @@ class Hierarchy:
         start, stop = np.searchsorted(self.depths, [depth, depth + 1])
         return slice(int(start), int(stop))
 
+    def ancestors(self, depth: int) -> np.ndarray:
+        """For each leaf, its ancestor's place among the nodes at one depth."""
+        nodes = np.arange(self.n_nodes - self.n_leaves, self.n_nodes)
+        for _ in range(self.n_levels - 1 - depth):
+            nodes = self.parents[nodes]
+        return nodes - self.level(depth).start
+
     def aggregate(self, leaf_counts: np.ndarray) -> np.ndarray:
         """Extend counts over (..., leaves) to counts over (..., nodes)."""
         levels = [leaf_counts]

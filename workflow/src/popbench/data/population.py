@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ class Population:
     household: np.ndarray | None = None  # (people,): equal numbers live together
     # Public records with the same features. Their hierarchy is the first levels of this one.
     prior: "Population | None" = None
+    name: str = ""  # the file that a prior came from, for the guarantee
     # Exact counts are the same for every seed and ε, so their makers keep them here.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -59,18 +60,37 @@ class Population:
 
     def take(self, people: np.ndarray) -> "Population":
         household = None if self.household is None else self.household[people]
-        return Population(self.schema, self.codes[:, people], self.region[people], household)
+        codes, region = self.codes[:, people], self.region[people]
+        return replace(self, codes=codes, region=region, household=household)
 
     def save(self, path: str | Path) -> None:
-        arrays: dict[str, Any] = {"codes": self.codes, "region": self.region}
-        arrays["schema"] = np.frombuffer(json.dumps(self.schema.to_json()).encode(), np.uint8)
-        if self.household is not None:
-            arrays["household"] = self.household
         with atomic_path(path) as scratch, open(scratch, "wb") as handle:
-            np.savez(handle, **arrays)
+            np.savez(handle, **self._arrays())
 
     @classmethod
     def load(cls, path: str | Path) -> "Population":
         with np.load(path) as stored:
-            schema = Schema.from_json(json.loads(stored["schema"].tobytes()))
-            return cls(schema, stored["codes"], stored["region"], stored.get("household"))
+            return cls._from_arrays(stored)
+
+    def _arrays(self, prefix: str = "") -> dict[str, Any]:
+        arrays = {
+            "codes": self.codes,
+            "region": self.region,
+            "household": self.household,
+            "name": self.name or None,
+            "schema": np.frombuffer(json.dumps(self.schema.to_json()).encode(), np.uint8),
+        }
+        own = {prefix + key: array for key, array in arrays.items() if array is not None}
+        return own if self.prior is None else own | self.prior._arrays(prefix + "prior_")
+
+    @classmethod
+    def _from_arrays(cls, stored: Mapping[str, Any], prefix: str = "") -> "Population":
+        has_prior = prefix + "prior_codes" in stored
+        return cls(
+            Schema.from_json(json.loads(stored[prefix + "schema"].tobytes())),
+            stored[prefix + "codes"],
+            stored[prefix + "region"],
+            stored.get(prefix + "household"),
+            prior=cls._from_arrays(stored, prefix + "prior_") if has_prior else None,
+            name=str(stored.get(prefix + "name", "")),
+        )

@@ -61,6 +61,15 @@ class Schema:
         """Where each feature starts when all values of all features are laid end to end."""
         return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
 
+    @cached_property
+    def inhabited(self) -> np.ndarray:
+        """For each leaf, whether anyone can live there."""
+        return ~np.isin(np.arange(self.hierarchy.n_leaves), self.uninhabited)
+
+    @property
+    def is_constrained(self) -> bool:
+        return bool(self.impossible or self.uninhabited) or self.exact_depth is not None
+
     @property
     def region_column(self) -> int:
         """The region's index where it counts as a column, after the features."""

@@ -1,10 +1,21 @@
 """What a config declares about every possible population: rules, exact totals, empty regions."""
 
 from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from popbench.config.dataset import DatasetConfig
+from popbench.data.hierarchy import PATH_JOINER, Hierarchy
+from popbench.data.labels import Matcher
+from popbench.data.population import Population
+from popbench.data.regions import encode_regions
+from popbench.data.rules import contradiction, rules_of
 from popbench.data.schema import Rule, Schema
 from popbench.datasets.hierarchies import depth_of
+from popbench.errors import PopbenchError
+from popbench.io.tables import read_table, rows_at_fault
 from popbench.queries.conditions import parse_conditions
 
 
@@ -16,4 +27,63 @@ def with_constraints(schema: Schema, dataset: DatasetConfig) -> Schema:
     depth = None
     if dataset.exact_totals is not None:
         depth = depth_of(schema.hierarchy, dataset.exact_totals, "exact_totals")
-    return replace(schema, impossible=tuple(rules), exact_depth=depth)
+    empty = _uninhabited(dataset.inhabited, schema.hierarchy) if dataset.inhabited else ()
+    schema = replace(schema, impossible=tuple(rules), exact_depth=depth, uninhabited=empty)
+    if guilty := [rule.text for rule in contradiction(schema)]:
+        which = f"the rules {' and '.join(guilty)} contradict each other: together they leave"
+        raise PopbenchError(
+            f"impossible: {which if guilty[1:] else f'the rule {guilty[0]} leaves'} nobody "
+            "possible. A rule lists what nobody can be; correct or remove one."
+        )
+    return schema
+
+
+def check_constraints(table: pd.DataFrame, people: Population, path: str | Path) -> None:
+    """Refuse rows that break a rule or lie in a region where nobody can live."""
+    schema, faults = people.schema, []
+    if schema.impossible:
+        broken = rules_of(schema).first_broken(people.codes)
+        faults += [
+            f"{path}: the rule {schema.impossible[index].text} under `impossible` is broken in "
+            f"{rows_at_fault(table, broken == index)}. Correct the file or the rule."
+            for index in np.unique(broken[broken >= 0])[:10]
+        ]
+    if schema.uninhabited and (wrong := ~schema.inhabited[people.region]).any():
+        name = PATH_JOINER.join(schema.hierarchy.leaves[people.region[wrong.argmax()]])
+        faults.append(
+            f"{path}: someone lives in a region that `inhabited` does not list, in "
+            f"{rows_at_fault(table, wrong)}: '{name}'. Correct the file or the list."
+        )
+    if faults:
+        raise PopbenchError("\n".join(faults))
+
+
+def _uninhabited(file: str, hierarchy: Hierarchy) -> tuple[int, ...]:
+    """The leaves that a file does not list. It needs coarser columns only where codes repeat."""
+    if not hierarchy.columns:
+        raise PopbenchError("`inhabited` lists regions, so the dataset needs a `hierarchy`.")
+    *above, finest = hierarchy.columns
+    table = read_table(file, [finest], optional=above)
+    depths = [depth for depth, column in enumerate(hierarchy.columns) if column in table]
+    names = [tuple(leaf[depth] for depth in depths) for leaf in hierarchy.leaves]
+    named = Hierarchy.from_leaves([hierarchy.columns[depth] for depth in depths], names)
+    if named.n_leaves < hierarchy.n_leaves:
+        missing = ", ".join(f"'{column}'" for column in above if column not in table)
+        raise PopbenchError(
+            f"{file}: regions of '{finest}' under different parents share a code, so the list "
+            f"of `inhabited` regions is ambiguous. Add the column {missing}."
+        )
+    if len(depths) > 1:
+        # Rows under other top regions are passed over, so a national list can serve one state.
+        tops = table[named.columns[0]].array
+        matcher = Matcher(list(dict.fromkeys(name[0] for name in names)))
+        ours = np.array([matcher.code(text) >= 0 for text in tops.categories], dtype=bool)
+        table = table[ours[tops.codes]]
+    if not len(table):
+        raise PopbenchError(
+            f"{file} lists none of the dataset's regions, so `inhabited` leaves nowhere to live. "
+            f"List each '{finest}' where anyone can live."
+        )
+    found = encode_regions(table, named, file, "`inhabited` lists regions of the hierarchy.")
+    listed = {named.leaves[leaf] for leaf in np.unique(found).tolist()}
+    return tuple(leaf for leaf, name in enumerate(names) if name not in listed)

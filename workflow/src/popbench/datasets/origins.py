@@ -9,7 +9,6 @@ from popbench.config.dataset import (
     BlocksSource,
     PumsSource,
     SimulatedSource,
-    TableSource,
 )
 from popbench.config.study import StudyConfig
 from popbench.datasets.acs import recipes
@@ -31,13 +30,19 @@ def block_file(study: StudyConfig, source: BlocksSource) -> Path:
     return Path(study.data_dir) / source.file
 
 
+def private_files(study: StudyConfig, name: str) -> list[str]:
+    source = study.dataset(name).source
+    if isinstance(source, TableSource):
+        return [source.path]
+    if isinstance(source, BlocksSource):
+        return [str(block_file(study, source))]
+    return list(map(str, person_files(study, name).values()))
+
+
 def input_files(study: StudyConfig, name: str) -> list[str]:
     dataset = study.dataset(name)
-    table = [dataset.source.path] if isinstance(dataset.source, TableSource) else []
-    if isinstance(dataset.source, BlocksSource):
-        table = [str(block_file(study, dataset.source))]
-    regions = [level.file for level in dataset.hierarchy if level.file]
-    return [*table, *map(str, person_files(study, name).values()), *regions]
+    public = [*(level.file for level in dataset.hierarchy), dataset.inhabited, dataset.prior]
+    return list(dict.fromkeys([*private_files(study, name), *filter(None, public)]))
 
 
 def is_simulated(study: StudyConfig, name: str) -> bool:

@@ -9,6 +9,7 @@ from popbench.config.dataset import DatasetConfig, TableSource
 from popbench.data.encoding import encode_people
 from popbench.data.population import Population
 from popbench.data.schema import Schema
+from popbench.datasets.constraints import check_constraints
 from popbench.errors import PopbenchError
 from popbench.io.tables import rows_at_fault
 
@@ -26,6 +27,7 @@ def encode(
     if isinstance(dataset.source, TableSource) and not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
     people = encode_people(table, schema, path, "Correct the file, or add it to the config.")
+    check_constraints(table, people, path)
     if schema.household_column is None:
         return people
     household = household_numbers(table, schema.household_column, path)

@@ -2,23 +2,46 @@
 
 import tempfile
 
-from popbench.config.dataset import AcsSource, BlocksSource, SimulatedSource, TableSource
+import pandas as pd
+
+from popbench.config.dataset import (
+    AcsSource,
+    BlocksSource,
+    DatasetConfig,
+    SimulatedSource,
+    TableSource,
+)
 from popbench.config.study import StudyConfig
 from popbench.data.population import Population
+from popbench.data.schema import Schema
 from popbench.datasets.acs.pums import read_pums
 from popbench.datasets.acs.pums_files import person_file
 from popbench.datasets.acs.recipes import states_of
 from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.datasets.blocks import read_blocks
-from popbench.datasets.origins import block_file, caveats, person_files
+from popbench.datasets.origins import block_file, caveats, person_files, private_files
 from popbench.datasets.people import columns_of, encode
+from popbench.datasets.public_files import refuse_private_files, with_prior
 from popbench.datasets.reading import read_people
 from popbench.datasets.schemas import build_schema
 
-__all__ = ["caveats", "load_population"]
+__all__ = ["caveats", "load_population", "population_from_table"]
 
 
 def load_population(study: StudyConfig, name: str) -> Population:
+    dataset = study.dataset(name)
+    refuse_private_files(dataset, private_files(study, name))
+    return with_prior(_read_population(study, name), dataset)
+
+
+def population_from_table(
+    table: pd.DataFrame, dataset: DatasetConfig, schema: Schema, name: str = "The table"
+) -> Population:
+    """`table` is as `read_people` gives it, with `columns_of(schema)`. `name` starts a message."""
+    return with_prior(encode(table, dataset, schema, name), dataset)
+
+
+def _read_population(study: StudyConfig, name: str) -> Population:
     dataset = study.dataset(name)
     source = dataset.source
     if isinstance(source, TableSource):

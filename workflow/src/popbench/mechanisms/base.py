@@ -70,6 +70,7 @@ class Mechanism(BaseModel, ABC):
     baseline: ClassVar[bool] = False  # a yardstick, never recommended
     uses_workload: ClassVar[bool] = True  # if not, one release serves every workload
     uses_sensitivity: ClassVar[bool] = False  # if so, a study proves the bound once, ahead
+    needs_tables: ClassVar[bool] = False  # if so, a study skips workloads without tables
     gives_margins: ClassVar[bool] = False  # if so, it defines `run_with_margins`
     keeps_constraints: ClassVar[bool] = False  # if so, `run` itself obeys the schema's
     uses_prior: ClassVar[bool] = False  # if so, `run` reads `population.prior`
@@ -147,4 +148,15 @@ def make_release(
     run = mechanism.run_with_margins if margins else mechanism.run
     with one_thread():
         output = run(population, workload, ledger, rng or np.random.default_rng())
-    return Release(output, guarantee_of(ledger, noise, [*mechanism.unprotected(), *caveats]))
+    notes = [*mechanism.unprotected(), *_prior_notes(mechanism, population), *caveats]
+    return Release(output, guarantee_of(ledger, noise, notes))
+
+
+def _prior_notes(mechanism: Mechanism, population: Population) -> list[str]:
+    if not mechanism.uses_prior or (prior := population.prior) is None:
+        return []
+    name = f" {prior.name}" if prior.name else ""
+    return [
+        f"The prior{name} ({len(prior):,} records) is treated as public: the release starts from "
+        "it, and nobody in it is protected."
+    ]
