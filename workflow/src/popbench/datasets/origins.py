@@ -11,6 +11,7 @@ from popbench.config.dataset import (
     SimulatedSource,
 )
 from popbench.config.study import StudyConfig
+from popbench.config.table_source import TableSource
 from popbench.datasets.acs import recipes
 from popbench.datasets.acs.pums_files import STATE_CODES, person_file
 
