@@ -13,3 +13,5 @@ class TableConfig(Section):
     down_to: str | None = None  # a level of the hierarchy, or `all` for the root alone
     priority: float = Field(1, gt=0, allow_inf_nan=False)
     margins: bool = True
+    mean: str | None = None  # a feature that holds amounts
+    median: str | None = None

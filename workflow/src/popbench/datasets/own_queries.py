@@ -1,20 +1,21 @@
 """The user's own queries: named tables, and files with one query to a row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from popbench import limits
 from popbench.config.study import WorkloadConfig
 from popbench.data.labels import Matcher
 from popbench.data.schema import Schema
-from popbench.datasets.tables import build_table
+from popbench.datasets.tables import build_table, check_tables
 from popbench.errors import PopbenchError
 from popbench.io.text import fold
 from popbench.queries.conditions import allowed_codes, feature_index
 from popbench.queries.workload import Condition, Query, Workload
 
+_NAME_COLUMNS = ("name", "label", "id", "description")  # the first that a file has names its rows
 _NOTE_COLUMNS = {
-    *("name", "id", "label", "description", "(column 1)"),
-    *("note", "notes", "comment", "comments", "remark", "remarks"),
+    *_NAME_COLUMNS,
+    *("(column 1)", "note", "notes", "comment", "comments", "remark", "remarks"),
 }
 _FEWER = "Ask fewer queries, or use coarser bins."
 
@@ -22,16 +23,25 @@ _FEWER = "Ask fewer queries, or use coarser bins."
 def own_workload(schema: Schema, config: WorkloadConfig) -> Workload:
     """The file's queries, then every cell of each table. A repeated query counts once."""
     tables = tuple(dict.fromkeys(build_table(schema, entry) for entry in config.tables))
-    what = f"Queries in workload '{config.label}'"
-    limits.check(what, sum(table.size for table in tables), limits.QUERIES, _FEWER)
-    queries = dict.fromkeys(_read_queries(config.file, schema)) if config.file else {}
+    check_tables(schema, tables, f"workload '{config.label}'")
+    asked = list(_read_queries(config.file, schema)) if config.file else []
+    queries = dict.fromkeys(query for query, _ in asked)
     for table in tables:
         queries.update(dict.fromkeys(table.cells))
-    limits.check(what, len(queries), limits.QUERIES, _FEWER)
-    return Workload(schema, tuple(queries), tables)
+    limits.check(f"Queries in workload '{config.label}'", len(queries), limits.QUERIES, _FEWER)
+    return Workload(schema, tuple(queries), tables, joined_names(asked))
 
 
-def _read_queries(path: str, schema: Schema) -> Iterator[Query]:
+def joined_names(named: Iterable[tuple[Query, str]]) -> dict[Query, str]:
+    """A query that was asked under several names keeps them all."""
+    names: dict[Query, dict[str, None]] = {}
+    for query, name in named:
+        if name:
+            names.setdefault(query, {})[name] = None
+    return {query: "; ".join(given) for query, given in names.items()}
+
+
+def _read_queries(path: str, schema: Schema) -> Iterator[tuple[Query, str]]:
     from popbench.io.tables import read_table, rows_at_fault
 
     names = [feature.name for feature in schema.features]
@@ -57,5 +67,9 @@ def _read_queries(path: str, schema: Schema) -> Iterator[Query]:
         raise PopbenchError(
             f"{path} has no queries. It needs a header of features, then one row for each query."
         )
-    for row in zip(*(columns[index] for index in sorted(columns)), strict=True):
-        yield tuple(condition for condition in row if condition)
+    noted = {fold(name): name for name in table if fold(name) in notes}
+    titles = next(
+        (table[noted[n]].tolist() for n in _NAME_COLUMNS if n in noted), [""] * len(table)
+    )
+    for title, *row in zip(titles, *(columns[index] for index in sorted(columns)), strict=True):
+        yield tuple(condition for condition in row if condition), title

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+_LONGEST_STEM = 160  # bytes; file systems allow 255, and a scratch name is longer
+
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
@@ -49,6 +51,17 @@ def read_json(path: str | Path) -> Any:
 def sha256_of(path: str | Path) -> str:
     with open(path, "rb") as handle:
         return hashlib.file_digest(handle, "sha256").hexdigest()
+
+
+def file_stem(name: str) -> str:
+    """A name as a reader would look for it in a folder, and legal on every system."""
+    stem = re.sub(r'[\s/\\:*?"<>|\x00-\x1f\x7f]+', "_", name).strip("._") or "_"
+    if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", stem.split(".")[0], re.IGNORECASE):
+        stem = "_" + stem
+    if len(stem.encode()) > _LONGEST_STEM:
+        start = stem.encode()[: _LONGEST_STEM - 9].decode(errors="ignore")
+        stem = f"{start}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return stem
 
 
 def slug(name: str) -> str:

@@ -33,11 +33,15 @@ def parse_conditions(
     conditions: Mapping[str, str | list[str]], schema: Schema, place: str
 ) -> Query:
     """A config's `{age: "<16", job: [x, y]}`. `place` starts a message."""
-    allowed = {}
+    allowed: dict[int, set[int]] = {}
     for name, given in conditions.items():
         index = feature_index(name, schema, place)
         feature = schema.features[index]
         matcher, texts = Matcher(feature.labels), [given] if isinstance(given, str) else given
+        if index in allowed:
+            raise PopbenchError(f"{place} has two conditions on '{feature.name}'. Keep one.")
+        if not texts:
+            raise PopbenchError(f"{place} has an empty list for '{name}'. List its values.")
         try:
             parts = [allowed_codes(text, feature, matcher) for text in texts]
         except PopbenchError as error:
@@ -51,7 +55,7 @@ def allowed_codes(text: str, feature: Feature, matcher: Matcher) -> set[int] | N
     """The codes that one cell admits; None where it sets no condition."""
     if not text or (text == ANY and ANY not in feature.labels):
         return None
-    if (code := matcher.code(text)) >= 0:
+    if (code := _code(text, feature, matcher)) >= 0:
         return {code}
     negated = text.lower().startswith("not ")
     codes: set[int] = set()
@@ -64,8 +68,28 @@ def allowed_codes(text: str, feature: Feature, matcher: Matcher) -> set[int] | N
     return codes
 
 
+def amounts(feature: Feature) -> dict[int, tuple[float, float]]:
+    """The range of each code that stands for an amount; a single number has equal ends.
+
+    Beside bins, only a listed 0 is an amount. Other listed numbers are codes such as 999.
+    """
+    bins = {code: edges for code, label in enumerate(feature.labels) if (edges := bin_edges(label))}
+    numbers = {code: _number(label) for code, label in enumerate(feature.labels)}
+    return bins | {
+        code: (number, number)
+        for code, number in numbers.items()
+        if number == 0 or (not bins and math.isfinite(number))
+    }
+
+
+def _code(text: str, feature: Feature, matcher: Matcher) -> int:
+    """A value may also be called by what tables print for it."""
+    code = matcher.code(text)
+    return Matcher(feature.titles).code(text) if code < 0 and feature.titles else code
+
+
 def _alternative(text: str, feature: Feature, matcher: Matcher) -> set[int]:
-    if text and (code := matcher.code(text)) >= 0:
+    if text and (code := _code(text, feature, matcher)) >= 0:
         return {code}
     if text.lower() == BLANK and "" in feature.labels:
         return {feature.labels.index("")}
@@ -83,11 +107,9 @@ def _alternative(text: str, feature: Feature, matcher: Matcher) -> set[int]:
 
 
 def _compare(feature: Feature, sign: str, bound: float) -> set[int]:
-    """The bins, or in a feature without bins the numeric values, on one side of a bound."""
+    """The amounts on one side of a bound."""
     holds = _OPERATORS[sign.replace("≤", "<=").replace("≥", ">=")]
-    bins = {code: edges for code, label in enumerate(feature.labels) if (edges := bin_edges(label))}
-    if not bins:
-        return {code for code, label in enumerate(feature.labels) if holds(_number(label), bound)}
+    bins = amounts(feature)
     for code, (low, high) in bins.items():
         if holds(low, bound) != holds(math.nextafter(high, low), bound):
             raise PopbenchError(

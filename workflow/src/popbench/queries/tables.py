@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from popbench.data.schema import Query, query_from_json
+from popbench.data.schema import Query, Schema, query_from_json
 
 TOTAL = "Total"
 
@@ -23,6 +23,15 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """Statistics of the amounts along one axis, worked out from the table's own counts."""
+
+    axis: int
+    statistics: tuple[str, ...]  # "mean", "median"
+    shown: bool  # if not, the axis is measured but the published table sums over it
+
+
+@dataclass(frozen=True)
 class Table:
     """A person is in at most one cell, so a table's sensitivity is 1 at each level."""
 
@@ -32,6 +41,7 @@ class Table:
     depth: int | None = None  # the finest level at which it is published; None is the leaves
     priority: float = 1.0  # how many times its error counts
     margins: bool = True
+    summary: Summary | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,6 +50,24 @@ class Table:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return tuple(size + self.margins for size in self.shape)
+
+    def finest(self, schema: Schema) -> int:
+        """`depth` as a number."""
+        return schema.hierarchy.n_levels - 1 if self.depth is None else self.depth
+
+    def n_nodes(self, schema: Schema) -> int:
+        """It is published for this many nodes, which are the first ones."""
+        return schema.hierarchy.level(self.finest(schema)).stop
+
+    @cached_property
+    def partition(self) -> dict[int, tuple[tuple[int, ...], ...]]:
+        """The groups of each feature that the table splits by or restricts."""
+        restricted = {feature: (codes,) for feature, codes in self.universe}
+        return restricted | {axis.feature: axis.groups for axis in self.axes}
 
     @cached_property
     def cells(self) -> tuple[Query, ...]:
@@ -80,4 +108,7 @@ class Table:
             Axis(a["feature"], tuple(map(tuple, a["groups"])), tuple(a["labels"]))
             for a in stored["axes"]
         )
-        return cls(**{**stored, "axes": axes, "universe": query_from_json(stored["universe"])})
+        read = {"axes": axes, "universe": query_from_json(stored["universe"])}
+        if summary := stored.get("summary"):
+            read["summary"] = Summary(**{**summary, "statistics": tuple(summary["statistics"])})
+        return cls(**{**stored, **read})

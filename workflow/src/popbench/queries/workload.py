@@ -1,7 +1,7 @@
 """Counting queries. Each one is answered at every node of the hierarchy."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ class Workload:
     schema: Schema
     queries: tuple[Query, ...]
     tables: tuple[Table, ...] = ()  # every cell of each is among the queries
+    names: Mapping[Query, str] = field(default_factory=dict)  # those that a query file gave
     # Facts that follow from the queries alone and are slow to work out.
     cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -58,6 +59,14 @@ class Workload:
         """Where a table's cells stand among the queries."""
         return np.array([self.position[cell] for cell in table.cells], dtype=np.int64)
 
+    @cached_property
+    def depths(self) -> np.ndarray:
+        """The finest level at which each query is published, which only tables can limit."""
+        depths = np.full(len(self), -1, dtype=np.int64)
+        for table in self.tables:
+            np.maximum.at(depths, self.cells_of(table), table.finest(self.schema))
+        return np.where(depths < 0, self.schema.hierarchy.n_levels - 1, depths)
+
     def describe(self, index: int) -> str:
         """One query in the user's own words."""
         parts = []
@@ -67,6 +76,22 @@ class Workload:
             parts.append(f"{feature.name} = {labels}")
         return " & ".join(parts) or "everyone"
 
+    def to_json(self) -> dict[str, Any]:
+        """Everything but the schema."""
+        return {
+            "queries": self.queries,
+            "tables": [asdict(table) for table in self.tables],
+            "names": list(self.names.items()),
+        }
+
     @classmethod
-    def from_json(cls, schema: Schema, stored: list[Any]) -> "Workload":
-        return cls(schema, tuple(map(query_from_json, stored)))
+    def from_json(cls, schema: Schema, stored: dict[str, Any] | list[Any]) -> "Workload":
+        """From `to_json`, or from a bare list of queries."""
+        if not isinstance(stored, dict):
+            stored = {"queries": stored, "tables": [], "names": []}
+        return cls(
+            schema,
+            tuple(map(query_from_json, stored["queries"])),
+            tuple(map(Table.from_json, stored["tables"])),
+            {query_from_json(query): name for query, name in stored["names"]},
+        )

@@ -6,17 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from popbench import __version__, limits
-from popbench.config.study import StudyConfig, WorkloadConfig
-from popbench.data.schema import Schema
+from popbench import __version__
+from popbench.config.study import StudyConfig
 from popbench.datasets.sources import caveats, load_population
-from popbench.datasets.workloads import study_workloads
-from popbench.errors import PopbenchError, suggestion
+from popbench.datasets.workloads import chosen_workloads, release_workload
+from popbench.errors import PopbenchError
 from popbench.io.files import atomic_path, sha256_of, write_json
 from popbench.mechanisms.base import SyntheticRecords, make_release
 from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import Guarantee
-from popbench.queries.workload import Workload
 from popbench.release.tables import write_counts, write_records
 from popbench.seeding import generator
 
@@ -43,10 +41,10 @@ def publish(study: StudyConfig, request: Request, out: str) -> tuple[Guarantee, 
             f"'{request.mechanism}' has no differential privacy guarantee. Choose one that has, "
             "such as topdown_zcdp or mst, or pass --allow-no-guarantee."
         )
-    configs = _chosen_workloads(study, name, request)
+    configs = chosen_workloads(study, name, request.mechanism, request.workloads)
     population = load_population(study, name)
     schema = population.schema
-    workload = _union(study, name, schema, configs)
+    workload = release_workload(study, name, schema, configs)
     budget = dataset.budget(request.epsilon, schema.max_household_size)
     rng = None
     if request.seed is not None:
@@ -99,38 +97,3 @@ def _only_dataset(study: StudyConfig) -> str:
     if len(study.run.datasets) > 1:
         raise PopbenchError(f"Give --dataset, one of: {', '.join(study.run.datasets)}.")
     return study.run.datasets[0]
-
-
-def _chosen_workloads(study: StudyConfig, dataset: str, request: Request) -> list[WorkloadConfig]:
-    by_label = {config.label: config for config in study.run.workloads}
-    for label in request.workloads:
-        if label not in by_label:
-            hint = suggestion(label, by_label)
-            raise PopbenchError(f"The study has no workload called '{label}'. {hint}")
-    chosen = [by_label[label] for label in dict.fromkeys(request.workloads)] or [
-        config
-        for config in study.run.workloads
-        if (config.datasets is None or dataset in config.datasets)
-        and (config.mechanisms is None or request.mechanism in config.mechanisms)
-    ]
-    if not chosen:
-        raise PopbenchError(
-            f"No workload of the study is for '{request.mechanism}' on '{dataset}'. "
-            f"Give --workload, one of: {', '.join(by_label)}."
-        )
-    return chosen
-
-
-def _union(
-    study: StudyConfig, dataset: str, schema: Schema, configs: list[WorkloadConfig]
-) -> Workload:
-    parts = [study_workloads(study, dataset, schema, config)[0] for config in configs]
-    queries = tuple(dict.fromkeys(query for part in parts for query in part.queries))
-    if not queries:
-        raise PopbenchError(
-            f"The workloads have no queries on '{dataset}'. Lower `k` to at most its number of "
-            f"features, {len(schema.features)}."
-        )
-    answers = len(queries) * schema.hierarchy.n_nodes
-    limits.check("Queries × regions", answers, limits.ANSWERS, "Choose one with --workload.")
-    return Workload(schema, queries, tuple(dict.fromkeys(t for part in parts for t in part.tables)))
