@@ -1,6 +1,6 @@
 """Each sampler against its exact distribution.
 
-OpenDP cannot be seeded, so a test fails only at odds of 10⁻⁷. Each one also shows that a
+Exact noise cannot be seeded, so a test fails only at odds of 10⁻⁷. Each one also shows that a
 slightly wrong distribution would have failed.
 """
 
@@ -14,7 +14,7 @@ from popbench.privacy.noise import SecureNoise, SeededNoise
 RISK = 1e-7
 
 
-@pytest.fixture(params=["seeded", "opendp"])
+@pytest.fixture(params=["seeded", "exact"])
 def noise(request):
     return SeededNoise(np.random.default_rng(0)) if request.param == "seeded" else SecureNoise()
 
@@ -32,7 +32,7 @@ def fit(draws, support, log_weights):
 @pytest.mark.parametrize("scale", [0.4, 1.0, 2.7, 150.0])
 @pytest.mark.parametrize("kind", ["laplace", "gaussian"])
 def test_added_noise_has_its_exact_distribution(noise, kind, scale):
-    n = 10_000 if noise.publishable else 400_000
+    n = 400_000
     counts = np.arange(n).reshape(-1, 4)
     noisy = getattr(noise, kind)(counts, scale)
     assert noisy.shape == counts.shape and noisy.dtype == np.int64
@@ -42,7 +42,7 @@ def test_added_noise_has_its_exact_distribution(noise, kind, scale):
         return -np.abs(z) / s if kind == "laplace" else -(z**2) / (2 * s**2)
 
     assert fit(draws, z, log_weights(scale)) > RISK
-    assert fit(draws, z, log_weights(scale * (1.25 if noise.publishable else 1.03))) < RISK
+    assert fit(draws, z, log_weights(scale * 1.03)) < RISK
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 6 / np.sqrt(n)
 
 
@@ -72,3 +72,10 @@ def test_any_shape_is_kept_and_the_input_is_left_alone(noise, kind, shape):
     counts = np.full(shape, 7)
     assert np.shape(getattr(noise, kind)(counts, 50.0)) == shape
     assert (counts == 7).all()
+
+
+def test_threads_give_every_cell_noise_of_its_own():
+    counts = np.arange(3 * 2**17 + 5)
+    draws = SecureNoise(cores=3).gaussian(counts, 1e13) - counts
+    assert len(np.unique(draws)) > len(draws) - 5
+    assert np.abs(draws[-5:]).min() > 100 and draws.std() == pytest.approx(1e13, rel=0.01)

@@ -1,9 +1,17 @@
 """Sources of noise: a seeded one for studies and an exact one for publication."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
+
+from popbench.privacy.exact_sampler import ExactSampler
+from popbench.progress import Progress
+
+# Large enough that numpy works mostly outside the interpreter's lock, so threads run at once.
+_DRAWS_PER_TASK = 1 << 17
 
 
 class NoiseSource(Protocol):
@@ -55,37 +63,41 @@ class SeededNoise:
 
 
 class SecureNoise:
-    """OpenDP's exact samplers, on the operating system's entropy."""
+    """Exact samplers on the operating system's entropy, drawing in `cores` threads."""
 
-    description = "OpenDP exact samplers on operating-system entropy"
+    description = "exact samplers on operating-system entropy (popbench's; OpenDP's for selection)"
     publishable = True
 
-    def __init__(self) -> None:
-        import opendp.prelude as dp
-
-        dp.enable_features("contrib")
-        self._dp: Any = dp
-        self._integers = self._dp.vector_domain(self._dp.atom_domain(T="i64"))
+    def __init__(self, cores: int = 1) -> None:
+        self._cores = max(cores, 1)
+        self._sampler = ExactSampler()
 
     def laplace(self, counts: np.ndarray, scale: float) -> np.ndarray:
-        metric = self._dp.l1_distance(T="i64")
-        return self._add(self._dp.m.make_laplace(self._integers, metric, float(scale)), counts)
+        return self._add(counts, lambda n: self._sampler.laplace(n, scale))
 
     def gaussian(self, counts: np.ndarray, sigma: float) -> np.ndarray:
-        metric = self._dp.l2_distance(T="i64")
-        return self._add(self._dp.m.make_gaussian(self._integers, metric, float(sigma)), counts)
+        return self._add(counts, lambda n: self._sampler.gaussian(n, sigma))
 
     def select(self, scores: np.ndarray, scale: float) -> int:
-        dp = self._dp
+        import opendp.prelude
+
+        dp: Any = opendp.prelude
+        dp.enable_features("contrib")
         space = dp.vector_domain(dp.atom_domain(T="f64", nan=False)), dp.linf_distance(T="f64")
         # Under zCDP OpenDP adds Gumbel noise, which is the exponential mechanism.
         choose = dp.m.make_noisy_max(*space, dp.zero_concentrated_divergence(), float(scale))
         return int(choose([float(score) for score in scores]))
 
-    @staticmethod
-    def _add(measurement: Any, counts: np.ndarray) -> np.ndarray:
+    def _add(self, counts: np.ndarray, draw: Callable[[int], np.ndarray]) -> np.ndarray:
         flat = np.array(counts, dtype=np.int64).ravel()
-        # Short calls keep Ctrl-C responsive.
-        for start in range(0, len(flat), 20_000):
-            flat[start : start + 20_000] = measurement(flat[start : start + 20_000].tolist())
+        parts = [flat[i : i + _DRAWS_PER_TASK] for i in range(0, len(flat), _DRAWS_PER_TASK)]
+        progress = Progress("Drawing exact noise")
+        pool = ThreadPoolExecutor(self._cores)
+        try:
+            each = pool.map if self._cores > 1 and len(parts) > 1 else map
+            for place, noise in enumerate(each(draw, map(len, parts))):
+                parts[place] += noise
+                progress.update((place + 1) / len(parts))
+        finally:
+            pool.shutdown(cancel_futures=True)  # Ctrl-C does not wait for the tasks not begun
         return flat.reshape(np.shape(counts))

@@ -1,0 +1,73 @@
+"""The exact sampler, fed seeded bytes, against closed forms."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import softmax
+
+from popbench.errors import PopbenchError
+from popbench.privacy.exact_sampler import ExactSampler, _as_fraction
+
+RISK = 1e-4
+
+
+def seeded():
+    return ExactSampler(np.random.default_rng(0).bytes)
+
+
+@pytest.mark.parametrize("bound", [1, 2, 3, 7, 255, 256])
+def test_over_all_words_each_integer_comes_equally_often(bound):
+    asked = []
+
+    def every_word_then_zeros(size):
+        asked.append(size // 2)
+        return np.arange(2**16, dtype=np.uint16).tobytes() if len(asked) == 1 else bytes(size)
+
+    times = np.bincount(ExactSampler(every_word_then_zeros).uniform(2**16, bound))
+    times[0] -= asked[1]
+    assert len(times) == bound and len(set(times)) == 1
+
+
+@pytest.mark.parametrize(("a", "b", "divisor"), [(0, 7, 1), (7, 7, 1), (3, 7, 1), (5, 4, 2)])
+def test_a_coin_has_its_chance(a, b, divisor):
+    n = 300_000
+    coins = seeded().exp_coins(n, (np.full(n, a), 7), (np.full(n, b), 7), divisor=divisor)
+    assert stats.binomtest(int(coins.sum()), n, np.exp(-a * b / 49 / divisor)).pvalue > RISK
+
+
+@pytest.mark.parametrize("scale", [0.27, 1.0, 2.7])
+@pytest.mark.parametrize("kind", ["laplace", "gaussian"])
+def test_every_value_has_its_chance_out_to_the_tails(kind, scale):
+    n, z = 600_000, np.arange(-200, 201)
+    chances = softmax(-np.abs(z) / scale if kind == "laplace" else -(z**2) / (2 * scale**2))
+    edge = z[chances * n > 5].max()
+    seen = np.bincount(getattr(seeded(), kind)(n, scale).clip(-edge, edge) + edge)
+    assert stats.chisquare(seen, n * np.bincount(z.clip(-edge, edge) + edge, chances)).pvalue > RISK
+
+
+@pytest.mark.parametrize("scale", [123_456_789.123, 1e15])
+@pytest.mark.parametrize(("kind", "limit"), [("laplace", "laplace"), ("gaussian", "norm")])
+def test_a_large_scale_has_the_right_shape_and_leaves_no_pattern_in_the_last_bits(
+    kind, limit, scale
+):
+    draws = getattr(seeded(), kind)(200_000, scale)
+    assert stats.kstest(draws / scale, limit).pvalue > RISK
+    assert stats.kstest(draws / scale / 1.04, limit).pvalue < RISK
+    assert stats.chisquare(np.bincount(draws % 64)).pvalue > RISK
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-5, 2**-10, 0.1, 3.0, 1e8 / 3, 1e15])
+def test_the_scale_is_never_rounded_down_and_fits_64_bits(scale):
+    top, bottom = _as_fraction(scale)
+    excess = Fraction(top, bottom) - Fraction(scale)
+    assert excess == 0 if scale >= 2**-10 else 0 <= excess < 2**-62
+    assert top < 2**53 and bottom <= 2**62
+    assert scale > 0.01 or not seeded().gaussian(1000, scale).any()
+
+
+@pytest.mark.parametrize("scale", [0, -1, np.nan, np.inf, 2.0**53])
+def test_a_scale_out_of_range_is_refused(scale):
+    with pytest.raises(PopbenchError, match="noise scale"):
+        seeded().gaussian(1, scale)
