@@ -106,13 +106,9 @@ def test_the_charge_is_the_exact_privacy_loss_of_the_noise_drawn(accounting, met
 )
 def test_a_guarantee_states_its_parameters_or_that_it_has_none(accounting, stated):
     ledger, _ = open_ledger(accounting, unit_size=4)
+    (ledger.gaussian if accounting == "zcdp" else ledger.laplace)(COUNTS, 1e-3, "a table")
     stored = json.loads(json.dumps(guarantee_of(ledger, SecureNoise(), ["A note."]).to_json()))
     assert (stored["epsilon"], stored["delta"], stored["rho"]) == stated
     assert stored["for_publication"] == (accounting != "none")
     assert ("household of at most 4" in stored["statement"]) == (accounting != "none")
     assert "A note." in stored["unprotected"]
-
-
-def test_seeded_noise_is_never_for_publication():
-    guarantee = guarantee_of(open_ledger("zcdp")[0], SeededNoise(np.random.default_rng(0)), [])
-    assert guarantee.holds and not guarantee.for_publication

@@ -1,1 +1,1 @@
-"""Budgets, ledgers, guarantees, noise and audits."""
+"""Budgets, neighbours, ledgers, noise, guarantees and the running total."""

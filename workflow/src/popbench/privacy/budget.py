@@ -1,12 +1,14 @@
 """Privacy budgets, and the conversion between (ε, δ) and zCDP."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
 from popbench.errors import PopbenchError
 from popbench.limits import MAX_EPSILON, MIN_EPSILON
+from popbench.privacy.relation import NeighbourRelation
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,10 @@ class Budget:
     def rho(self) -> float:
         return rho_for(self.epsilon, self.delta)
 
+    @property
+    def relation(self) -> NeighbourRelation:
+        return NeighbourRelation(self.unit, self.unit_size)
+
 
 @cache
 def rho_for(epsilon: float, delta: float) -> float:
@@ -38,14 +44,24 @@ def rho_for(epsilon: float, delta: float) -> float:
     By Canonne, Kamath and Steinke (2020), each order α > 1 gives
     δ = exp((α−1)(αρ−ε)) (1−1/α)^α / (α−1). Solved for ρ, any α is sound; we take the best.
     """
+    return _best_over_orders(lambda excess: (epsilon + _slack(excess, delta)) / (1 + excess))
 
-    def rho_at(log_excess: float) -> float:
-        excess = math.exp(log_excess)  # α − 1
-        slack = (math.log(delta) + math.log1p(excess)) / excess + math.log1p(1 / excess)
-        return (epsilon + slack) / (1 + excess)
 
+def epsilon_for(rho: float, delta: float) -> float:
+    """The smallest ε for which ρ-zCDP implies (ε, δ)-DP: the same bound, solved for ε."""
+    return max(-_best_over_orders(lambda excess: _slack(excess, delta) - rho * (1 + excess)), 0.0)
+
+
+def _slack(excess: float, delta: float) -> float:
+    """αρ − ε at the order α = 1 + excess."""
+    return (math.log(delta) + math.log1p(excess)) / excess + math.log1p(1 / excess)
+
+
+def _best_over_orders(value: Callable[[float], float]) -> float:
+    """The largest value(α − 1), on ever finer grids of log(α − 1)."""
     best, width = 0.0, 40.0
     for _ in range(8):
-        best = max((best + width * step / 40 for step in range(-40, 41)), key=rho_at)
+        grid = (best + width * step / 40 for step in range(-40, 41))
+        best = max(grid, key=lambda log_excess: value(math.exp(log_excess)))
         width /= 20
-    return rho_at(best)
+    return value(math.exp(best))

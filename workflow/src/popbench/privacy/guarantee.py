@@ -4,15 +4,40 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from popbench.privacy.budget import epsilon_for
 from popbench.privacy.ledger import Accounting, Entry, Ledger
 from popbench.privacy.noise import NoiseSource
+from popbench.privacy.relation import NeighbourRelation
 
 FORMAT_VERSION = 1
+
+_REFUSALS = (
+    "Refusals are not protected. Whether a run is refused, and what its message says, can depend "
+    "on one row, such as an undeclared value or a broken rule. Keep failed runs confidential."
+)
+
+
+class Leak(str):
+    """A caveat which means that private data got round the ledger, so nothing may be published."""
+
+
+@dataclass(frozen=True)
+class ExactTotals:
+    """What is published with no noise, and what holds between datasets that agree on it."""
+
+    disclosed: tuple[str, ...]
+    neighbours: str
+    epsilon: float
+    delta: float
+    rho: float
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """`epsilon`, `delta` and `rho` are None where the release has no guarantee."""
+    """`epsilon`, `delta` and `rho` are None where the release has no guarantee.
+
+    With `exact_totals` they describe the noise alone, and `exact_totals` the whole release.
+    """
 
     statement: str
     accounting: Accounting
@@ -27,6 +52,9 @@ class Guarantee:
     budget: float  # in ρ under zcdp accounting, otherwise in ε; likewise `spent` and each cost
     spent: float
     ledger: tuple[Entry, ...]
+    relation: NeighbourRelation
+    exact_totals: ExactTotals | None
+    not_for_publication_because: tuple[str, ...]
 
     @property
     def holds(self) -> bool:
@@ -37,37 +65,85 @@ class Guarantee:
 
 
 def guarantee_of(ledger: Ledger, noise: NoiseSource, unprotected: Sequence[str]) -> Guarantee:
-    budget = ledger.budget
-    neighbours = f"add or remove one {budget.unit}"
-    if budget.unit == "household":
-        neighbours += f" of at most {budget.unit_size} people"
-    notes = [*unprotected, "The schema, the regions and the workload are treated as public."]
-    if not noise.publishable:
-        notes.append("Not for publication: the noise is seeded, so the seed undoes it.")
-    epsilon = delta = rho = None
+    budget, relation = ledger.budget, ledger.relation
+    epsilon = delta = rho = neighbours = totals = None
     statement = "No differential privacy guarantee for the release as a whole."
-    if ledger.accounting == "pure":
-        epsilon, delta, rho = budget.epsilon, 0.0, budget.epsilon**2 / 2
-        statement = f"Pure ε-differential privacy with ε = {epsilon:g} ({neighbours})."
-    elif ledger.accounting == "zcdp":
-        epsilon, delta, rho = budget.epsilon, budget.delta, budget.rho
-        statement = (
-            f"ρ-zCDP with ρ = {rho:.5g}, hence (ε, δ)-differential privacy with "
-            f"ε = {epsilon:g} and δ = {delta:.3g} ({neighbours})."
-        )
-    holds = epsilon is not None
+    obstacles = [] if ledger.accounting != "none" else [statement]
+    if ledger.accounting != "none":
+        epsilon, neighbours = budget.epsilon, relation.change
+        pure = ledger.accounting == "pure"
+        delta, rho = (0.0, epsilon**2 / 2) if pure else (budget.delta, budget.rho)
+        statement = _statement(epsilon, delta, rho, neighbours)
+        if ledger.disclosed:
+            # An exchange is two steps, and k steps cost kε, or k²ρ (Bun and Steinke, 2016).
+            wider = 2 * epsilon if pure else epsilon_for(4 * rho, delta)
+            totals = ExactTotals(ledger.disclosed, relation.exchange, wider, delta, 4 * rho)
+            neighbours += ", for the noise alone: the exact totals are not protected"
+            statement = (
+                f"Exact totals are published outside differential privacy: {_named(ledger)}. "
+                "Between datasets with the same totals: "
+                f"{_statement(wider, delta, 4 * rho, relation.exchange)} "
+                f"The noise is that of ε = {epsilon:g} ({relation.change})."
+            )
+    unfit = _unfit(ledger, noise)
+    obstacles += [str(note) for note in unprotected if isinstance(note, Leak)] + unfit
+    notes = [*map(str, unprotected), *_assumptions(ledger), *unfit]
     return Guarantee(
         statement=statement,
         accounting=ledger.accounting,
         epsilon=epsilon,
         delta=delta,
         rho=rho,
-        unit=budget.unit,
-        neighbours=neighbours if holds else None,
-        unprotected=tuple(notes),
+        unit=relation.unit,
+        neighbours=neighbours,
+        unprotected=tuple(dict.fromkeys(notes)),
         noise_source=noise.description,
-        for_publication=holds and noise.publishable,
+        for_publication=not obstacles,
         budget=ledger.total,
         spent=ledger.spent,
         ledger=ledger.entries,
+        relation=relation,
+        exact_totals=totals,
+        not_for_publication_because=tuple(dict.fromkeys(obstacles)),
     )
+
+
+def _statement(epsilon: float, delta: float, rho: float, neighbours: str) -> str:
+    if not delta:
+        return f"Pure ε-differential privacy with ε = {epsilon:g} ({neighbours})."
+    return (
+        f"ρ-zCDP with ρ = {rho:.5g}, hence (ε, δ)-differential privacy with "
+        f"ε = {epsilon:g} and δ = {delta:.3g} ({neighbours})."
+    )
+
+
+def _named(ledger: Ledger) -> str:
+    return " and ".join(ledger.disclosed)
+
+
+def _assumptions(ledger: Ledger) -> list[str]:
+    notes = ["The schema, the regions and the workload are treated as public."]
+    if ledger.disclosed:
+        notes.append(
+            f"Exact totals have no protection: {_named(ledger)}. Someone who knows everyone "
+            "else in such a total learns from it how many more people it holds."
+        )
+    if ledger.relation.unit in ("person", "household"):
+        notes.append(
+            "The guarantee takes one row for each person or, in a table of counts, each person "
+            "counted once. Someone who appears more often is protected less, unless all their "
+            "rows are declared as one unit."
+        )
+    return [*notes, _REFUSALS]
+
+
+def _unfit(ledger: Ledger, noise: NoiseSource) -> list[str]:
+    notes = []
+    if not noise.publishable:
+        notes.append("Not for publication: the noise is seeded, so the seed undoes it.")
+    if ledger.accounting != "none" and not ledger.entries:
+        notes.append(
+            "Not for publication: the mechanism paid for no measurement, so it either ignored "
+            "the data or read it without noise."
+        )
+    return notes

@@ -9,11 +9,12 @@ import numpy as np
 from popbench.errors import PopbenchError
 from popbench.privacy.budget import Budget
 from popbench.privacy.noise import NoiseSource
+from popbench.privacy.relation import NeighbourRelation
 
 Accounting = Literal["zcdp", "pure", "none"]
 
 # Shares that sum to 1 on paper may sum to a hair more in floating point.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 _LARGEST_SCALE = 1e15
 
 
@@ -40,11 +41,18 @@ class Ledger:
     """Adds noise and charges for it, in ρ under `zcdp` accounting and in ε otherwise.
 
     Callers give each sensitivity for adding or removing one person. The ledger multiplies it
-    by the size of the budget's unit.
+    by the size of the unit. The relation is the budget's, unless another is given.
     """
 
-    def __init__(self, budget: Budget, accounting: Accounting, noise: NoiseSource) -> None:
+    def __init__(
+        self,
+        budget: Budget,
+        accounting: Accounting,
+        noise: NoiseSource,
+        relation: NeighbourRelation | None = None,
+    ) -> None:
         self.budget = budget
+        self.relation = relation or budget.relation
         self.accounting = accounting
         self.total = budget.rho if accounting == "zcdp" else budget.epsilon
         self._noise = noise
@@ -65,7 +73,7 @@ class Ledger:
 
     def sigma_for(self, rho: float, sensitivity: float = 1.0) -> float:
         """The σ that `gaussian` would use."""
-        return sensitivity * self.budget.unit_size / math.sqrt(2 * rho)
+        return sensitivity * self.relation.size / math.sqrt(2 * rho)
 
     def gaussian(
         self, counts: np.ndarray, rho: float, purpose: str, sensitivity: float = 1.0
@@ -81,7 +89,7 @@ class Ledger:
     ) -> Measurement:
         """Measure integer counts that one person moves by at most `sensitivity` in L1."""
         self._check(epsilon, sensitivity, purpose, in_rho=False)
-        integers, scale = _integers(counts), sensitivity * self.budget.unit_size / epsilon
+        integers, scale = _integers(counts), sensitivity * self.relation.size / epsilon
         self._record(purpose, "two-sided geometric", sensitivity, scale, epsilon)
         return Measurement(self._noise.laplace(integers, scale), math.sqrt(2) * scale)
 
@@ -90,7 +98,7 @@ class Ledger:
         self._check(rho, sensitivity, purpose, in_rho=True)
         if not (np.size(scores) and np.isfinite(scores).all()):
             raise PopbenchError(f"'{purpose}' needs at least one score, and all must be finite.")
-        scale = 2 * sensitivity * self.budget.unit_size / math.sqrt(8 * rho)
+        scale = 2 * sensitivity * self.relation.size / math.sqrt(8 * rho)
         self._record(purpose, "exponential mechanism", sensitivity, scale, rho)
         return self._noise.select(np.asarray(scores, dtype=np.float64), scale)
 
@@ -105,7 +113,7 @@ class Ledger:
             raise PopbenchError(f"'{purpose}' needs a mechanism with accounting = '{needed}'.")
         if not (cost > 0 and 0 < sensitivity < math.inf):
             raise PopbenchError(f"'{purpose}' needs a positive cost and sensitivity.")
-        if self.spent + cost > self.total * (1 + _ROUNDING):
+        if self.spent + cost > self.total * (1 + ROUNDING):
             raise Overdrawn(
                 f"'{purpose}' costs {cost:.6g}, but only {self.remaining:.6g} of the budget is "
                 "left. A mechanism's shares of the budget must add up to at most 1."
@@ -119,7 +127,7 @@ class Ledger:
                 f"'{purpose}' would need noise of scale {scale:.3g}, which overflows a count. "
                 "Give it a larger share of the budget."
             )
-        per_unit = float(sensitivity * self.budget.unit_size)
+        per_unit = float(sensitivity * self.relation.size)
         self._entries.append(Entry(purpose, noise, per_unit, float(scale), float(cost)))
 
 
