@@ -8,8 +8,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from popbench.config.dataset import AcsSource
 from popbench.datasets.acs import download
+from popbench.datasets.acs.addresses import census_address
 from popbench.datasets.acs.download import fetch_person_file, verify_person_file
+from popbench.datasets.acs.pums_files import STATE_CODES, person_file
 from popbench.errors import PopbenchError
 
 CSV = b"RT,SERIALNO,ST,AGEP\n" + b"".join(b"P,2019HU%d,36,%d\n" % (i, i % 90) for i in range(9000))
@@ -32,6 +35,8 @@ class Handler(BaseHTTPRequestHandler):
         if "body" in reply:
             self.send_response(reply.get("status", 200))
             self.send_header("Content-Length", str(len(reply["body"])))
+            if "retry_after" in reply:
+                self.send_header("Retry-After", reply["retry_after"])
             self.end_headers()
             self.wfile.write(reply["body"][: reply.get("stop")])
         if reply.get("hang"):
@@ -108,6 +113,35 @@ def test_a_failure_leaves_nothing_and_says_what_to_do(server, tmp_path, monkeypa
 def test_an_interrupted_transfer_is_tried_again(server, tmp_path):
     server.replies = [{"body": zipped(), "stop": 100_000}, {"body": zipped()}]
     assert fetch_person_file(str(tmp_path), 2019, "NY", server.url).read_bytes() == CSV
+
+
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize(
+    ("retry_after", "pauses"),
+    [("7", [7, 7]), ("Wed, 21 Oct 2015 07:28:00 GMT", [0, 0]), ("soon", [2, 4]), ("", [2, 4])],
+)
+def test_a_busy_server_is_tried_again(server, tmp_path, monkeypatch, status, retry_after, pauses):
+    monkeypatch.setattr(download.time, "sleep", (slept := []).append)
+    busy = {"body": PAGE, "status": status, "retry_after": retry_after}
+    server.replies = [busy, busy, {"body": zipped()}]
+    assert fetch_person_file(str(tmp_path), 2019, "NY", server.url).read_bytes() == CSV
+    assert slept == pauses
+
+
+@pytest.mark.parametrize(("retry_after", "requests"), [("0", 4), ("3600", 1)])
+def test_a_server_that_stays_busy_is_given_up(server, tmp_path, retry_after, requests):
+    server.replies = [{"body": PAGE, "status": 429, "retry_after": retry_after}]
+    with pytest.raises(PopbenchError, match="answered 429"):
+        fetch_person_file(str(tmp_path), 2019, "NY", server.url)
+    assert len(server.asked) == requests and files_in(tmp_path) == []
+
+
+@pytest.mark.parametrize("year", [2016, 2019])
+def test_the_planned_files_are_those_that_folktables_names(tmp_path, year):
+    for state in STATE_CODES:
+        url, name = census_address(tmp_path, year, state)
+        assert url == f"{AcsSource().base_url}/{year}/1-Year/csv_p{state.lower()}.zip"
+        assert name == person_file(tmp_path, year, state).name
 
 
 def test_a_closed_port_is_no_network(tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ import popbench
 from popbench.config.dataset import SimulatedSource
 from popbench.config.loading import parse_config
 from popbench.datasets import origins
-from popbench.datasets.acs.pums_files import STATE_CODES, person_file
+from popbench.datasets.acs.pums_files import person_file
+from popbench.datasets.acs.recipes import with_recipe
 from popbench.datasets.acs.simulator import simulate_state, write_simulated_files
 from popbench.metrics.quality import cramers_v
 
@@ -38,7 +39,7 @@ def test_the_coverage_recipe_takes_the_first_rows_and_then_filters(tmp_path):
     _, population = from_cache(tmp_path, **source)
     raw = pd.concat([pd.read_csv(person_file(tmp_path, 2021, s)).head(300) for s in ("AL", "PR")])
     kept = raw[(raw["AGEP"] < 65) & (raw["PINCP"] <= 30_000)]
-    assert np.array_equal(population.codes[0], kept["AGEP"] // 10)
+    assert np.array_equal(population.codes[0], kept["AGEP"] // 10 - 1)
     assert population.household_sizes().sum() == len(kept.groupby(["ST", "SERIALNO"]))
     _, sampled = from_cache(tmp_path, **source, sample="random")
     assert sampled.household_sizes()[0] < population.household_sizes()[0]
@@ -55,17 +56,93 @@ def test_any_state_and_year_reads_across_the_renames(tmp_path, year, columns):
     assert any("PUMAs was read" in note for note in origins.caveats(study, "d"))
 
 
-def test_states_and_file_names_agree_with_folktables(tmp_path):
-    from folktables.load_acs import _STATE_CODES, initialize_and_download
+def test_the_coverage_recipe_reads_what_folktables_reads(tmp_path):
+    from folktables import ACSDataSource
+    from folktables.acs import public_coverage_filter
 
-    assert {**_STATE_CODES, "DC": "11"} == STATE_CODES
-    for year in (2016, 2019):
-        path = person_file(tmp_path, year, "NY")
-        path.parent.mkdir(parents=True)
-        path.touch()
-        assert initialize_and_download(str(path.parent), "NY", year, "1-Year", "person") == str(
-            path
-        )
+    _, population = from_cache(tmp_path, recipe="coverage", year=2021, states=["AL", "NY", "PR"])
+    source = ACSDataSource("2021", "1-Year", "person", root_dir=str(tmp_path))
+    theirs = public_coverage_filter(source.get_data(states=["AL", "NY", "PR"], download=False))
+    theirs = theirs.assign(AGEP=[f"[{a // 10}0, {a // 10 + 1}0)" for a in theirs["AGEP"]])
+    for feature, codes in zip(population.schema.features, population.codes, strict=True):
+        expected = [str(value).removesuffix(".0") for value in theirs[feature.name]]
+        assert [feature.labels[code] for code in codes] == expected
+    assert [int(population.schema.hierarchy.leaves[r][0]) for r in population.region] == [
+        *theirs["ST"]
+    ]
+
+
+def test_us21_declares_no_value_that_its_filter_rules_out():
+    dataset = parse_config({}, "test").dataset("us21")
+    features = with_recipe(dataset, dataset.source).features
+    assert features["AGEP"].bins == [10, 20, 30, 40, 50, 60, 70]
+    assert not any(feature.missing for feature in features.values())
+    assert features["ANC"].values == ["1", "2", "3", "4"]
+
+
+def test_every_value_of_the_coverage_recipe_occurs_in_real_data(real_data):
+    datasets = {"us24": {"source": {"states": ["AK", "NM"]}}}
+    study = parse_config({"data_dir": str(real_data), "datasets": datasets}, "test")
+    population = popbench.load_population(study, "us24")
+    assert all(population.marginal([f]).all() for f in range(len(population.codes)))
+
+
+def load_changed(folder, file_year, change, hierarchy=None, **source):
+    """A simulated file of one year, read under a config that may say another."""
+    raw = simulate_state(SimulatedSource(people_per_state=600, year=file_year), "NY")
+    raw = raw.assign(**change)
+    (folder / "acs2024").mkdir(exist_ok=True)
+    raw.to_parquet(folder / "acs2024" / "p_36.parquet")
+    cached = person_file(folder, source.get("year", 2019), "NY")
+    cached.parent.mkdir(parents=True)
+    raw.to_csv(cached, index=False)
+    datasets = {"d": {"source": source, "hierarchy": hierarchy}}
+    study = {"cache_dir": str(folder), "data_dir": str(folder), "datasets": datasets}
+    return popbench.load_population(parse_config(study, "test"), "d")
+
+
+COUNTY = [{"column": "COUNTY", "values": [f"{code:03}" for code in range(125)]}]
+RENUMBERED = {"SERIALNO": range(600)}
+
+
+@pytest.mark.parametrize(
+    ("file_year", "change", "hierarchy", "source", "cause"),
+    [
+        (2024, {}, None, {"kind": "acs_parquet"}, "2020 PUMAs.*the file's year, 2024"),
+        (2024, {}, COUNTY, {"kind": "acs_parquet", "year": 2024}, "counties of 2010 PUMAs only"),
+        (2024, {}, None, {"kind": "acs"}, "records of 2024, but `source.year` is 2019"),
+        (2021, {}, None, {"kind": "acs"}, "records of 2021"),
+        (2024, RENUMBERED, None, {"kind": "acs"}, "has 2020 PUMAs"),
+        (2019, RENUMBERED, None, {"kind": "acs", "year": 2023}, "has 2010 PUMAs"),
+    ],
+)
+def test_the_vintage_is_checked_from_the_file(
+    tmp_path, file_year, change, hierarchy, source, cause
+):
+    with pytest.raises(popbench.PopbenchError, match=cause):
+        load_changed(tmp_path, file_year, change, hierarchy, **source)
+
+
+def test_parquet_files_need_no_year_where_it_decides_nothing(tmp_path):
+    assert len(load_changed(tmp_path, 2024, {}, kind="acs_parquet", recipe="nation", states=["NY"]))
+
+
+def test_new_yorks_counties_are_not_given_to_another_state():
+    datasets = {"d": {"source": {"kind": "simulated", "states": ["VT"]}, "hierarchy": COUNTY}}
+    with pytest.raises(popbench.PopbenchError, match="not those of VT"):
+        popbench.load_population(parse_config({"datasets": datasets}, "test"), "d")
+
+
+def test_a_withheld_journey_time_of_2023_is_a_value_of_its_own(tmp_path):
+    change = {"JWMNP": lambda raw: raw["JWMNP"] * 0 + 888}
+    population = load_changed(tmp_path, 2023, change, kind="acs", year=2023, rules=True)
+    assert population.schema.features[14].labels[-2:] == ("888", "")
+    assert np.count_nonzero(population.marginal([14])) == 2
+
+
+def test_2020_has_no_file():
+    with pytest.raises(popbench.PopbenchError, match="no standard 1-year file for 2020"):
+        parse_config({"datasets": {"ny19": {"source": {"year": 2020}}}}, "test")
 
 
 def test_the_simulator_is_seeded_correlated_uneven_and_labelled():

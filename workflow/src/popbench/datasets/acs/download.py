@@ -1,7 +1,7 @@
 """Fetch the Census's person files into folktables' cache layout, and verify them.
 
 folktables' own downloader cannot be given a timeout, ignores the HTTP status and unpacks straight
-into the cache. So the transfer is made here, of the same file to the same place.
+into the cache. So folktables names the address and the file, and the transfer is made here.
 """
 
 import contextlib
@@ -12,21 +12,29 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 import zipfile
 import zlib
 from pathlib import Path
 from typing import IO
 
 import requests
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
+from popbench.datasets.acs.addresses import census_address
 from popbench.datasets.acs.pums_files import person_file
 from popbench.errors import PopbenchError
 from popbench.io.files import atomic_path
-from popbench.progress import Progress
+from popbench.progress import Progress, duration
 
 # The longest wait for an answer, and then for each further piece of it.
 TIMEOUT_SECONDS = 15.0
-_ATTEMPTS = 3
+# The first wait for a busy server that names none. It doubles with each attempt.
+PAUSE_SECONDS = 2.0
+_LONGEST_PAUSE_SECONDS = 60.0
+_BUSY = (429, 500, 502, 503, 504)
+_ATTEMPTS = 4
 _EDGE_BYTES = 1 << 16
 
 
@@ -38,19 +46,27 @@ class _BrokenOff(_Failed):
     """A transfer that began, and so is worth another try."""
 
 
+class _Busy(_Failed):
+    """A server that asks to be tried later, perhaps after so many `seconds`."""
+
+    seconds: float | None = None
+
+
 def fetch_person_file(cache_dir: str, year: int, state: str, base_url: str) -> Path:
     """The verified file, from the cache, from a zip left beside it, or by download."""
     target = person_file(cache_dir, year, state)
     if target.exists():
         verify_person_file(target)
         return target
-    archive = target.with_name(f"csv_p{state.lower()}.zip")
+    census_url, name = census_address(target.parent, year, state)
+    *_, year_folder, horizon, zip_name = census_url.split("/")
+    url = "/".join([base_url.rstrip("/"), year_folder, horizon, zip_name])
+    target, archive = target.with_name(name), target.with_name(zip_name)
     if archive.is_file():
         # A failed folktables download leaves a bad zip here.
         with contextlib.suppress(_Failed), open(archive, "rb") as handle:
             _unpack(handle, target)
             return target
-    url = f"{base_url.rstrip('/')}/{year}/1-Year/{archive.name}"
     print(f"Downloading {url}", file=sys.stderr)
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -99,9 +115,17 @@ def _fault_in(path: str | Path) -> str | None:
 
 
 def _download(url: str, handle: IO[bytes]) -> None:
-    for _ in range(_ATTEMPTS - 1):
-        with contextlib.suppress(_BrokenOff):
+    for attempt in range(_ATTEMPTS - 1):
+        try:
             return _transfer(url, handle)
+        except _BrokenOff:
+            continue
+        except _Busy as busy:
+            pause = PAUSE_SECONDS * 2**attempt if busy.seconds is None else busy.seconds
+            if pause > _LONGEST_PAUSE_SECONDS:
+                raise _Failed(f"{busy}, and asks for a wait of {duration(pause)}") from None
+            print(f"{url}: {busy}. Trying again in {duration(pause)}.", file=sys.stderr)
+            time.sleep(pause)
     _transfer(url, handle)
 
 
@@ -110,7 +134,7 @@ def _transfer(url: str, handle: IO[bytes]) -> None:
     handle.truncate()
     with _answer_from(url) as response:
         if not response.ok:
-            raise _Failed(f"the server answered {response.status_code} {response.reason}")
+            raise _refusal(response)
         length = response.headers.get("Content-Length", "")
         progress = Progress(url.rpartition("/")[2])
         try:
@@ -122,6 +146,16 @@ def _transfer(url: str, handle: IO[bytes]) -> None:
             raise _Failed(f"the transfer stalled after {handle.tell():,} bytes") from None
         except requests.RequestException:
             raise _BrokenOff(f"the transfer broke off after {handle.tell():,} bytes") from None
+
+
+def _refusal(response: requests.Response) -> _Failed:
+    cause = f"the server answered {response.status_code} {response.reason}"
+    if response.status_code not in _BUSY:
+        return _Failed(cause)
+    busy = _Busy(cause)
+    with contextlib.suppress(InvalidHeader):
+        busy.seconds = Retry().parse_retry_after(response.headers.get("Retry-After", ""))
+    return busy
 
 
 def _answer_from(url: str) -> requests.Response:

@@ -35,4 +35,7 @@ COUNTY_OF_PUMA_2010 = {
 
 # The first three of a 2020 PUMA's five digits name a county or a group of counties.
 PUMA_GROUPS_2020 = (*range(1, 14), *range(15, 34), *range(41, 46))
+# New York City was numbered anew.
+GROUPS_ONLY_IN_2010 = frozenset(range(37, 41))
+GROUPS_ONLY_IN_2020 = frozenset(range(42, 46))
 FIRST_YEAR_OF_2020_PUMAS = 2022

@@ -8,7 +8,7 @@ import pandas as pd
 
 from popbench.config.dataset import DatasetConfig, LevelConfig, PumsSource
 from popbench.data.population import Population
-from popbench.datasets.acs import new_york, recipes
+from popbench.datasets.acs import new_york, recipes, vintage
 from popbench.datasets.acs.pums_files import RENAMED, STATE_CODES
 from popbench.datasets.people import encode
 from popbench.datasets.schemas import build_schema
@@ -51,7 +51,14 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
     wanted |= {"PUMA" if level in _FROM_PUMA else level for level in levels}
     if source.recipe == "coverage":
         wanted |= {"AGEP", "PINCP"}
+    if "COUNTY" in levels and state != "NY":
+        raise PopbenchError(
+            f"popbench knows the counties of New York's PUMAs only, not those of {state}. "
+            "Use PUMA in the hierarchy in place of COUNTY."
+        )
     table = _read_across_renames(path, wanted)
+    years = vintage.years_in(table)
+    vintage.check_year(years, source, path)
     fips = STATE_CODES[state]
     if (read_numbers(table, "STATE", path) != int(fips)).any():
         raise PopbenchError(f"{path} holds rows from outside {state} ({fips}). Replace the file.")
@@ -61,6 +68,8 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
         codes, pumas = pd.factorize(read_numbers(table, "PUMA", path))
         if (codes < 0).any():
             raise PopbenchError(f"{path}: PUMA is blank on line {table.index[codes.argmin()]}.")
+        if state == "NY":
+            vintage.check_pumas([int(puma) for puma in pumas], years, levels, source, path)
         for column in _FROM_PUMA.keys() & levels:
             names = np.array([_FROM_PUMA[column](int(puma)) for puma in pumas], dtype=object)
             table[column] = pd.Categorical(names[codes])
@@ -69,7 +78,7 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
 
 def _read_across_renames(path: Path, wanted: set[str]) -> pd.DataFrame:
     old_names = {RENAMED[name][0]: name for name in wanted if name in RENAMED}
-    spellings = [*old_names, *old_names.values()]
+    spellings = [*old_names, *old_names.values(), "SERIALNO"]
     table = read_table(path, sorted(wanted - RENAMED.keys()), optional=spellings)
     for old, new in old_names.items():
         if new not in table and old not in table:

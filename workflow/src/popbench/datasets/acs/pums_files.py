@@ -9,7 +9,7 @@ _CODES = (
     "LA22 ME23 MD24 MA25 MI26 MN27 MS28 MO29 MT30 NE31 NV32 NH33 NJ34 NM35 NY36 NC37 ND38 OH39 "
     "OK40 OR41 PA42 RI44 SC45 SD46 TN47 TX48 UT49 VT50 VA51 WA53 WV54 WI55 WY56 PR72"
 )
-# folktables has this table too, but lacks DC and takes a second to import.
+# Planning a study needs folktables' codes and layout, but must not wait for it to import pandas.
 STATE_CODES = {entry[:2]: entry[2:] for entry in _CODES.split()}
 
 

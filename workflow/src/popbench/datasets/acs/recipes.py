@@ -11,7 +11,7 @@ from popbench.config.dataset import (
 )
 from popbench.datasets.acs import new_york
 from popbench.datasets.acs.pums_files import STATE_CODES, postal_code
-from popbench.datasets.acs.rules import dictionary_rules
+from popbench.datasets.acs.rules import ASKED_OF_ALL_FROM, dictionary_rules
 from popbench.errors import PopbenchError, suggestion
 
 COVERAGE_ROWS_PER_STATE = 10_000
@@ -52,21 +52,32 @@ _STATE_FEATURES = {
     "DIS": _codes(2),
     "MIL": _codes(4, missing=True),
 }
+
+# The filter on income drops everyone who is too young to be asked for one.
+_YOUNGEST_COVERED = ASKED_OF_ALL_FROM["PINCP"]
+
+
+def _codes_if_covered(name: str, last: int) -> FeatureConfig:
+    return _codes(last, missing=ASKED_OF_ALL_FROM[name] > _YOUNGEST_COVERED)
+
+
 _COVERAGE_FEATURES = {
-    "AGEP": _bins(*range(0, 71, 10)),
-    "SCHL": _codes(24, missing=True),
+    "AGEP": _bins(*range(_YOUNGEST_COVERED // 10 * 10, COVERAGE_AGE_BELOW + 10, 10)),
+    "SCHL": _codes_if_covered("SCHL", 24),
     "MAR": _codes(5),
     "SEX": _codes(2),
     "DIS": _codes(2),
     "CIT": _codes(5),
-    "MIG": _codes(3, missing=True),
-    "ANC": FeatureConfig(values=["1", "2", "3", "4", "8"]),
+    "MIG": _codes_if_covered("MIG", 3),
+    "ANC": _codes(4),
     "NATIVITY": _codes(2),
     "DEAR": _codes(2),
     "DEYE": _codes(2),
-    "DREM": _codes(2, missing=True),
+    "DREM": _codes_if_covered("DREM", 2),
     "RAC1P": _codes(9),
 }
+# Codes for answers that the Census withheld in some PUMAs, and the years that may have them.
+_SUPPRESSED = {"ANC": ("8", range(2014, 2020)), "JWMNP": ("888", range(2023, 2024))}
 
 
 def states_of(source: PumsSource) -> list[str]:
@@ -82,9 +93,7 @@ def rows_per_state(source: PumsSource) -> int | None:
 
 def with_recipe(dataset: DatasetConfig, source: PumsSource) -> DatasetConfig:
     """Fill in what the config leaves open. The hierarchy stays empty where none is declared."""
-    features = dataset.features or (
-        _COVERAGE_FEATURES if source.recipe == "coverage" else _STATE_FEATURES
-    )
+    features = dataset.features or _recipe_features(source)
     for name in set(source.without) - set(features):
         raise PopbenchError(f"`without`: no feature '{name}'. {suggestion(name, features)}")
     max_size = STATE_MAX_HOUSEHOLD if source.recipe == "state" else PUMS_MAX_HOUSEHOLD
@@ -99,6 +108,15 @@ def with_recipe(dataset: DatasetConfig, source: PumsSource) -> DatasetConfig:
             "household": household,
         }
     )
+
+
+def _recipe_features(source: PumsSource) -> dict[str, FeatureConfig]:
+    features = dict(_COVERAGE_FEATURES if source.recipe == "coverage" else _STATE_FEATURES)
+    for name, (code, years) in _SUPPRESSED.items():
+        if name in features and source.year in years:
+            values = [*features[name].values, code]
+            features[name] = features[name].model_copy(update={"values": values})
+    return features
 
 
 def declared_hierarchy(source: PumsSource) -> list[LevelConfig]:

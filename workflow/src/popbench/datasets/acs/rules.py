@@ -52,7 +52,7 @@ _NO_JOURNEY = _codes(11, blank=True)  # not a worker, or worked from home
 _FERTILE_AGES = (15, 50)
 
 # The age from which a question is asked. The first kind is blank for no other reason.
-_ASKED_OF_ALL_FROM = {
+ASKED_OF_ALL_FROM = {
     **{"MIG": 1, "SCHL": 3, "LANX": 5, "DREM": 5, "DPHY": 5},
     **{"PINCP": 15, "WAGP": 15, "ESR": 16, "MIL": 17},
 }
@@ -64,8 +64,8 @@ _ASKED_OF_SOME_FROM = {
 _AGES: list[tuple[str, Answers, Span]] = [
     ("MAR", _between(1, 4), (15, math.inf)),
     ("FER", _GIVEN, _FERTILE_AGES),
-    *((name, _BLANK, (-math.inf, age - 1)) for name, age in _ASKED_OF_ALL_FROM.items()),
-    *((name, _GIVEN, (age, math.inf)) for name, age in _ASKED_OF_ALL_FROM.items()),
+    *((name, _BLANK, (-math.inf, age - 1)) for name, age in ASKED_OF_ALL_FROM.items()),
+    *((name, _GIVEN, (age, math.inf)) for name, age in ASKED_OF_ALL_FROM.items()),
     *((name, _GIVEN, (age, math.inf)) for name, age in _ASKED_OF_SOME_FROM.items()),
 ]
 _CONTRADICTIONS: list[dict[str, Answers]] = [
