@@ -4,16 +4,21 @@ import io
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 from popbench.errors import PopbenchError
+
+_STOPS = (signal.SIGTERM, signal.SIGHUP)
 
 
 def guarded(work: Callable[[], int | None]) -> int:
     """Turn the faults that users can fix into a plain message and an exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has ε
-    # As an exception, a kill unwinds and so removes half-written files.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # As an exception, a kill or a hang-up unwinds and so removes half-written files.
+    # A signal that is ignored, as under nohup, stays ignored.
+    stops = [stop for stop in _STOPS if signal.getsignal(stop) != signal.SIG_IGN]
+    previous = {stop: signal.signal(stop, _interrupt) for stop in stops}
     try:
         return work() or 0
     except PopbenchError as error:
@@ -28,8 +33,16 @@ def guarded(work: Callable[[], int | None]) -> int:
     except MemoryError:
         print("popbench: out of memory. Use fewer regions, queries or values.", file=sys.stderr)
     except KeyboardInterrupt:
-        print("popbench: interrupted; nothing was left half-written.", file=sys.stderr)
+        with suppress(OSError):  # after a hang-up, the terminal is gone
+            print("popbench: interrupted; nothing was left half-written.", file=sys.stderr)
         return 130
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for stop, handler in previous.items():
+            signal.signal(stop, handler)
     return 1
+
+
+def _interrupt(*_: object) -> None:
+    # A closing terminal sends two hang-ups, and the second must not cut the cleaning short.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    raise KeyboardInterrupt

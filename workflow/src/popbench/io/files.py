@@ -1,5 +1,7 @@
 """Atomic writing, checksums and safe file names."""
 
+import errno
+import fcntl
 import hashlib
 import json
 import os
@@ -7,32 +9,104 @@ import re
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-_LONGEST_STEM = 160  # bytes; file systems allow 255, and a scratch name is longer
+from popbench.errors import PopbenchError
+
+_SCRATCH = ".partial-"
+_LONGEST_STEM = 160  # bytes; file systems allow 255
 
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path (for a file or a folder) that becomes `path` only on success."""
-    target = Path(path)
+    """Yield a scratch path (for a file or a folder) that becomes `path` only on success.
+
+    A file or an empty folder that is there already keeps its permissions.
+    """
+    target = Path(os.path.realpath(path))
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise PopbenchError(f"{path} is not an ordinary file or folder. Give another name.")
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays, since writers choose a format by it.
-    scratch = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
+    name = f"{_SCRATCH}{secrets.token_hex(4)}-{target.name[-40:]}"
+    with ExitStack() as stack:
+        # An empty folder may be a mount point, or have its own owner, so it is filled in place.
+        in_place = is_empty_folder(target)
+        if in_place:
+            stack.enter_context(_claimed(target, path))
+        scratch = target / name if in_place else target.with_name(name)
+        stack.callback(_remove, scratch)
+        try:
+            yield scratch
+            if in_place and scratch.is_dir():
+                _move_up(scratch)
+            else:
+                _replace(scratch, target)
+        except OSError as error:
+            if error.filename is None or str(scratch) in str(error.filename):
+                error.filename, error.filename2 = str(path), None
+            raise
+
+
+def is_empty_folder(path: Path) -> bool:
+    """Apart from what a file system puts on a new volume, and what a killed run left."""
+    return path.is_dir() and all(
+        entry.name == "lost+found" or entry.name.startswith(_SCRATCH) for entry in path.iterdir()
+    )
+
+
+@contextmanager
+def _claimed(folder: Path, shown: str | Path) -> Iterator[None]:
+    """One writer at a time. The system drops the lock of a process that is killed."""
+    handle = os.open(folder, os.O_RDONLY)
     try:
-        yield scratch
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PopbenchError(f"Another run is writing {shown}. Give a new name.") from None
+        except OSError:
+            pass  # some network file systems cannot lock a folder
+        else:
+            for stale in folder.glob(f"{_SCRATCH}*"):
+                _remove(stale)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _move_up(scratch: Path) -> None:
+    """All of a folder's entries or none. A guarantee, which marks a whole release, goes last."""
+    if not is_empty_folder(scratch.parent):
+        raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+    names = sorted(os.listdir(scratch), key=lambda name: name == "guarantee.json")
+    try:
+        for name in names:
+            os.rename(scratch / name, scratch.parent / name)
+    except BaseException:
+        for name in names:
+            _remove(scratch.parent / name)
+        raise
+
+
+def _replace(scratch: Path, target: Path) -> None:
+    if target.is_file() and scratch.is_file():
+        shutil.copymode(target, scratch)
+    try:
         os.replace(scratch, target)
     except OSError as error:
-        if error.filename is None or str(scratch) in str(error.filename):
-            error.filename, error.filename2 = str(target), None
-        raise
-    finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch, ignore_errors=True)
-        else:
-            scratch.unlink(missing_ok=True)
+        if error.errno != errno.EBUSY or not target.is_file():
+            raise
+        shutil.copyfile(scratch, target)  # a file that is mounted into a container
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            path.unlink()
 
 
 def write_text(path: str | Path, text: str) -> None:

@@ -11,7 +11,7 @@ from popbench.config.study import StudyConfig
 from popbench.datasets.sources import caveats, load_population
 from popbench.datasets.workloads import chosen_workloads, release_workload
 from popbench.errors import PopbenchError
-from popbench.io.files import atomic_path, sha256_of, write_json
+from popbench.io.files import atomic_path, is_empty_folder, sha256_of, write_json
 from popbench.mechanisms.base import SyntheticRecords, make_release
 from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import Guarantee
@@ -85,7 +85,7 @@ def _free_folder(out: str) -> Path:
     target = Path(os.path.realpath(out))
     if target == Path.cwd():
         raise PopbenchError("A release needs a folder of its own. Give --out a new name.")
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+    if target.exists() and not is_empty_folder(target):
         raise PopbenchError(
             f"{out} exists and is not an empty folder. A release is never overwritten, since a "
             "second one spends the budget again. Give --out a new name."
