@@ -1,4 +1,4 @@
-"""What the workflow calls: draw the figures, judge the claims, write the report."""
+"""What the workflow calls: draw the figures, judge the claims, decide, write the report."""
 
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,21 @@ def write_claims(tables: Path, out: Path) -> None:
     verdicts = judge(view)
     write_table(verdicts, out)
     print(brief(view, verdicts))
+
+
+def write_decision(tables: Path, out: Path) -> None:
+    from popbench.io.tables import write_table
+    from popbench.reporting.findings.decision import decisions
+    from popbench.reporting.findings.decision_table import decision_table
+    from popbench.reporting.findings.recommendation import cautions, headline, reason
+
+    view = StudyView.of(tables)
+    decided = decisions(view)
+    write_table(decision_table(view, decided), out)
+    for decision in decided:
+        print(f"{view.label(decision.case.dataset)}. {headline(decision)}.")
+        for sentence in (reason(decision), *cautions(view, decision)):
+            print(f"  {sentence}")
 
 
 def write_report(

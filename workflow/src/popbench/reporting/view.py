@@ -18,6 +18,8 @@ PAPER_K = 3
 ZEROS, SURVEY = "zeros", "sample"  # the two kinds of baseline that ε does not affect
 DRAWS = {"cells": "drawn by cell", "feature_sets": "drawn by feature set"}
 SPLITS = {"in": "Known queries", "out": "Unknown queries"}
+# Some of these are long, and some are not yet written when figures are drawn.
+_PAGE_ONLY = ("claims", "decision", "region_errors", "example_table", "checks", "coverage")
 
 ByEpsilon = dict[float, BySeed]
 
@@ -89,11 +91,19 @@ class StudyView:
         ]
 
     @classmethod
-    def of(cls, tables: Path, *, with_claims: bool = False) -> "StudyView":
-        return cls(read_results(tables, ("map_answers", *(() if with_claims else ("claims",)))))
+    def of(cls, tables: Path, *, for_page: bool = False) -> "StudyView":
+        return cls(read_results(tables, ("map_answers", *(() if for_page else _PAGE_ONLY))))
 
     def label(self, dataset: str) -> str:
         return str(self.datasets[dataset]["label"])
+
+    def levels(self, dataset: str) -> list[str]:
+        """The name of each depth of the hierarchy."""
+        return ["Whole population", *self.datasets[dataset]["levels"]]
+
+    def settings(self, dataset: str) -> dict[str, Any]:
+        """The dataset's block of the config."""
+        return dict(self.study["config"].get("datasets", {}).get(dataset, {}))
 
     def of_kind(self, kind: str) -> Entrant | None:
         """The mechanism of that name, or else the first variant of it."""
@@ -171,6 +181,14 @@ class StudyView:
                     if not math.isnan(value):
                         index[row[:5]][metric].setdefault(epsilon, {})[seed] = value
         return index
+
+
+def rows_of(
+    table: pd.DataFrame, case: Case, entrant: Entrant | None = None, epsilon: float | None = None
+) -> pd.DataFrame:
+    rows = table[(table["dataset"] == case.dataset) & (table["workload"] == case.workload)]
+    rows = rows if entrant is None else rows[rows["mechanism"] == entrant.name]
+    return rows if epsilon is None else rows[rows["epsilon"] == epsilon]
 
 
 def nearest(choices: Iterable[float], target: float) -> float:

@@ -16,8 +16,8 @@ from popbench.reporting.figures.charts import (
     epsilon_axis,
     heading,
 )
-from popbench.reporting.findings.histograms import cumulative, rows_of, signs
-from popbench.reporting.view import ZEROS, Case, Entrant, StudyView, Unsupported, nearest
+from popbench.reporting.findings.histograms import cumulative, signs
+from popbench.reporting.view import ZEROS, Case, Entrant, StudyView, Unsupported, nearest, rows_of
 
 NO_UNKNOWN = (
     "No workload here has unknown (out-of-distribution) queries: an own workload has none, and a "

@@ -3,11 +3,6 @@
 import pandas as pd
 
 from popbench.common.intervals import BySeed
-from popbench.reporting.view import Case
-
-
-def rows_of(table: pd.DataFrame, case: Case) -> pd.DataFrame:
-    return table[(table["dataset"] == case.dataset) & (table["workload"] == case.workload)]
 
 
 def cumulative(rows: pd.DataFrame) -> dict[float, BySeed]:

@@ -39,7 +39,7 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
 
 
 def _results(tables: Path, figures: Path) -> dict[str, Any]:
-    view = StudyView.of(tables, with_claims=True)
+    view = StudyView.of(tables, for_page=True)
     pictures = {}
     for name in FIGURES:
         shown = chart(view, name)

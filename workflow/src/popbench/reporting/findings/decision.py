@@ -1,0 +1,136 @@
+"""Which mechanism to use, and at which ε."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from popbench.reporting.findings.levels import Loss, losses
+from popbench.reporting.findings.target import (
+    MEETS,
+    MISSES,
+    SWAMPED_FROM,
+    Goal,
+    Outcome,
+    Part,
+    outcomes,
+)
+from popbench.reporting.view import DRAWS, Case, Entrant, StudyView, nearest, rows_of
+
+# Beyond this the guarantee allows odds to change by a factor of over 22,000.
+LARGEST_SENSIBLE = 10.0
+
+
+class Advice(Enum):
+    MET = auto()  # by every table at every level
+    PARTLY_MET = auto()
+    NOT_MET = auto()  # most tables are weak even for the whole population
+    TOO_SMALL = auto()  # and no sensible ε would mend that
+    NO_TARGET = auto()  # the results were stored without one
+
+
+@dataclass(frozen=True)
+class Decision:
+    case: Case
+    goal: Goal | None
+    advice: Advice
+    chosen: Outcome  # where nothing is recommended, the one that comes closest
+    outcomes: list[Outcome]
+    ceiling: float  # no larger ε is chosen, unless no other was tried
+
+    @property
+    def recommends(self) -> bool:
+        return self.advice not in (Advice.NOT_MET, Advice.TOO_SMALL)
+
+    @property
+    def eligible(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.entrant.eligible]
+
+    @property
+    def rivals(self) -> list[Outcome]:
+        """The other mechanisms with a guarantee, at the chosen ε."""
+        same = [each for each in self.eligible if each.epsilon == self.chosen.epsilon]
+        return [each for each in same if each is not self.chosen]
+
+    @property
+    def bad_losses(self) -> list[Loss]:
+        found = losses(self.chosen.errors, [(each.entrant, each.errors) for each in self.rivals])
+        return [loss for loss in found if loss.bad]
+
+    @property
+    def unsure(self) -> list[Part]:
+        """Parts that meet the target on average, but might not with other seeds."""
+        least = self.goal.share if self.goal else 0
+        return [part for part in self.chosen.having(MEETS) if not part.share.low >= least]
+
+    def series(self, entrant: Entrant) -> list[Outcome]:
+        return [each for each in self.outcomes if each.entrant.name == entrant.name]
+
+    def best_at_each_epsilon(self) -> list[Outcome]:
+        tried = sorted({each.epsilon for each in self.eligible})
+        return [min((o for o in self.eligible if o.epsilon == e), key=_rank) for e in tried]
+
+
+def decisions(view: StudyView) -> list[Decision]:
+    """One for each dataset on which a mechanism with a guarantee was scored."""
+    return [found for name in view.datasets if (found := _decide(view, _release_case(view, name)))]
+
+
+def first_to_meet(series: list[Outcome], place: tuple[str, int]) -> Outcome | None:
+    """Of one mechanism's outcomes, that with the smallest ε which meets the target there."""
+    return next((o for o in series if place in o.parts and o.parts[place].verdict == MEETS), None)
+
+
+def _release_case(view: StudyView, dataset: str) -> Case:
+    """The user's own queries if there are any: the most that every rival was scored on together."""
+    eligible = {entrant.name for entrant in view.entrants if entrant.eligible}
+
+    def rivals(case: Case) -> int:
+        return len(eligible & {*rows_of(view.results.errors, case)["mechanism"].unique()})
+
+    own = [case for case in view.cases if case.dataset == dataset and case.draw not in DRAWS]
+    if own := [case for case in own if rivals(case)]:
+        return max(own, key=lambda case: (rivals(case), case.known))
+    return max(view.featured_cases(dataset), key=rivals)
+
+
+def _decide(view: StudyView, case: Case) -> Decision | None:
+    goal, found = Goal.of(view), outcomes(view, case)
+    if not (eligible := [outcome for outcome in found if outcome.entrant.eligible]):
+        return None
+    total = view.settings(case.dataset).get("total_budget") or {}
+    ceiling = min(LARGEST_SENSIBLE, total.get("epsilon", LARGEST_SENSIBLE))
+    limit = max(ceiling, min(outcome.epsilon for outcome in eligible))
+    allowed = [outcome for outcome in eligible if outcome.epsilon <= limit]
+    if goal is None:
+        epsilon = nearest({outcome.epsilon for outcome in allowed}, 1)
+        chosen = min((o for o in allowed if o.epsilon == epsilon), key=_rank)
+        return Decision(case, goal, Advice.NO_TARGET, chosen, found, ceiling)
+    chosen = min(allowed, key=_rank)
+    if _is_usable(chosen):
+        advice = Advice.PARTLY_MET if chosen.having(MISSES) else Advice.MET
+    else:
+        advice = Advice.TOO_SMALL if _is_too_small(chosen, allowed, goal) else Advice.NOT_MET
+    return Decision(case, goal, advice, chosen, found, ceiling)
+
+
+def _rank(outcome: Outcome) -> tuple[float, ...]:
+    """The fewest misses, then the most privacy, then the least error."""
+    if not _is_usable(outcome):
+        return (1, outcome.overall_error)
+    return (0, len(outcome.having(MISSES)), outcome.epsilon, outcome.overall_error)
+
+
+def _is_usable(outcome: Outcome) -> bool:
+    whole = outcome.at(outcome.levels[0])
+    return bool(outcome.having(MEETS)) and 2 * sum(part.weak for part in whole) <= len(whole)
+
+
+def _is_too_small(best: Outcome, tried: list[Outcome], goal: Goal) -> bool:
+    """A failure on large counts is the mechanism's fault, and not for lack of people."""
+    if not best.having(MEETS, MISSES):
+        return True
+    top, largest = best.levels[0], max(outcome.epsilon for outcome in tried)
+    if largest >= LARGEST_SENSIBLE:
+        return best.mean_count(top) < 10 * goal.min_count
+    # At best, error falls in proportion to ε.
+    hoped = best.errors[top] * best.epsilon / LARGEST_SENSIBLE
+    return hoped >= SWAMPED_FROM * best.mean_count(top)

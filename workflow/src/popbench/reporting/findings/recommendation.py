@@ -1,0 +1,127 @@
+"""A decision in plain words, and the command that carries it out."""
+
+import shlex
+from pathlib import Path
+
+from popbench.common.wording import counted, listed, number
+from popbench.io.files import slug
+from popbench.reporting.findings.decision import LARGEST_SENSIBLE, Advice, Decision
+from popbench.reporting.findings.levels import Loss
+from popbench.reporting.findings.target import MEETS, MISSES
+from popbench.reporting.view import StudyView
+
+
+def headline(decision: Decision) -> str:
+    chosen = decision.chosen
+    use = f"Use {chosen.entrant.label} at ε = {chosen.epsilon:g}"
+    return {
+        Advice.MET: use,
+        Advice.PARTLY_MET: f"{use}, and hold back the weak tables",
+        Advice.NOT_MET: "Do not publish yet: nothing that was tried is accurate enough",
+        Advice.TOO_SMALL: "Do not publish: the data is too small for any sensible ε",
+        Advice.NO_TARGET: f"At ε = {chosen.epsilon:g}, use {chosen.entrant.label}",
+    }[decision.advice]
+
+
+def reason(decision: Decision) -> str:
+    chosen, goal = decision.chosen, decision.goal
+    if goal is None:
+        return (
+            "It has the least error at that ε. These results were stored without a target, so "
+            "they cannot say which ε is enough. Run the study again to find out."
+        )
+    met, judged = len(chosen.having(MEETS)), len(chosen.having(MEETS, MISSES))
+    if decision.advice is Advice.MET:
+        return f"This is the smallest ε tried that meets the target: {goal}."
+    if decision.advice is Advice.PARTLY_MET:
+        return (
+            f"The target is that {goal}. No ε {_range(decision)} meets it everywhere. This choice "
+            f"comes closest: it passes {met} of {judged} checks, one for each table at each level."
+        )
+    if not judged:
+        return (
+            f"The target is that {goal}, and no count here is that large. Pool more data or use "
+            "wider groups. If smaller counts matter, lower min_count in run.target."
+        )
+    closest = f"{chosen.entrant.label} at ε = {chosen.epsilon:g}"
+    larger = max(o.epsilon for o in decision.eligible) < decision.ceiling
+    more = f"a larger ε (up to {decision.ceiling:g})" if larger else "another mechanism"
+    first = "more data" if decision.advice is Advice.TOO_SMALL else more
+    return (
+        f"The target is that {goal}. With the best choice, {closest}, most tables are weak even "
+        f"for the whole population. Try {first}, fewer tables or wider groups."
+    )
+
+
+def cautions(view: StudyView, decision: Decision) -> list[str]:
+    """What a reader must know before acting on the headline."""
+    chosen, dataset = decision.chosen, decision.case.dataset
+    found = [_loss(view, dataset, loss) for loss in decision.bad_losses]
+    beyond = [o for o in decision.eligible if o.epsilon > max(decision.ceiling, chosen.epsilon)]
+    enough = [o.epsilon for o in beyond if o.having(MEETS) and not o.having(MISSES)]
+    by_budget = decision.ceiling < LARGEST_SENSIBLE
+    fault = "is more than total_budget allows" if by_budget else "protects people very little"
+    if enough and decision.advice is not Advice.MET:
+        found.append(f"The target is met at ε = {min(enough):g}, which {fault}.")
+    if chosen.epsilon > decision.ceiling:
+        found.append(f"Even the smallest ε tried {fault}. Add smaller ones to run.epsilons.")
+    if not decision.recommends:
+        return found
+    if unsure := len(decision.unsure):
+        found.append(
+            f"With {counted(chosen.seeds, 'trial run')}, there are too few seeds to tell whether "
+            f"{counted(unsure, 'of the passes', 'of the passes')} would repeat. Raise run.seeds."
+        )
+    if view.settings(dataset).get("domains") == "from_data":
+        found.append(
+            "The lists of values were read from the private data, which the guarantee does not "
+            "cover. Take them from a public codebook before you publish."
+        )
+    return found
+
+
+def command(view: StudyView, decision: Decision, config: Path) -> str:
+    """Makes the release that was scored: the same config, workloads, mechanism and ε."""
+    case, chosen = decision.case, decision.chosen
+    parts = view.study["workloads"][case.workload].get("parts", [case.workload])
+    options = [
+        ("--dataset", case.dataset),
+        *(("--workload", part) for part in parts),
+        ("--mechanism", chosen.entrant.name),
+        ("--epsilon", repr(chosen.epsilon).removesuffix(".0")),
+        ("--out", f"release-{slug(case.dataset)}"),
+    ]
+    path = str(config) if config.is_file() else "YOUR_CONFIG.yaml"
+    words = ["popbench", "release", f"./{path}" if path.startswith("-") else path]
+    for flag, value in options:
+        words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
+    gives_margins = view.study["mechanisms"][chosen.entrant.name].get("gives_margins")
+    return shlex.join(words + ["--margins"] * bool(view.study.get("margins") and gives_margins))
+
+
+def people(value: float) -> str:
+    """Two significant digits, which is all that a mean over a few seeds has."""
+    text = number(float(f"{value:.2g}"))
+    return "under 0.01 people" if 0 < value < 0.01 else f"{text} {_noun(text)}"
+
+
+def place(view: StudyView, dataset: str, levels: list[int]) -> str:
+    """Such as "for the whole population and by county"."""
+    names = listed(view.levels(dataset)[level] for level in levels if level)
+    return listed(["for the whole population"] * (0 in levels) + [f"by {names}"] * bool(names))
+
+
+def _noun(amount: str) -> str:
+    return "person" if amount == "1" else "people"
+
+
+def _loss(view: StudyView, dataset: str, loss: Loss) -> str:
+    return (
+        f"{loss.winner.label} does much better {place(view, dataset, [loss.level])}: it is off by "
+        f"{people(loss.winners_error)}, against {people(loss.error)}."
+    )
+
+
+def _range(decision: Decision) -> str:
+    capped = any(outcome.epsilon > decision.ceiling for outcome in decision.eligible)
+    return f"tried up to {max(decision.ceiling, decision.chosen.epsilon):g}" if capped else "tried"

@@ -1,0 +1,62 @@
+"""The tables that cannot be published at the chosen ε, and what would help each."""
+
+from dataclasses import dataclass
+
+from popbench.common.wording import listed
+from popbench.reporting.findings.decision import Decision
+from popbench.reporting.findings.target import Outcome, Part
+from popbench.reporting.view import StudyView
+
+
+@dataclass(frozen=True)
+class WeakTable:
+    name: str
+    parts: list[Part]  # the levels at which it is weak
+    measured: list[str]  # changes under which the study saw it pass
+    untried: list[str]
+
+
+def table_name(outcome: Outcome, table: str) -> str:
+    return table or ("Other queries" if len(outcome.tables) > 1 else "All queries")
+
+
+def weak_tables(view: StudyView, decision: Decision) -> list[WeakTable]:
+    """Those that are weak at the most levels come first."""
+    chosen, found = decision.chosen, []
+    for table in chosen.tables:
+        if parts := [part for part in chosen.parts.values() if part.table == table and part.weak]:
+            parts.sort(key=lambda part: part.level)
+            remedies = _measured(view, decision, parts), _untried(chosen, table)
+            found.append(WeakTable(table_name(chosen, table), parts, *remedies))
+    return sorted(found, key=lambda weak: -len(weak.parts))
+
+
+def _measured(view: StudyView, decision: Decision, parts: list[Part]) -> list[str]:
+    table, coarsest, chosen, found = parts[0].table, parts[0].level, decision.chosen, []
+
+    def passes(outcome: Outcome) -> bool:
+        same = [part for part in outcome.parts.values() if part.table == table]
+        return bool(same) and not any(part.weak for part in same)
+
+    if coarsest:
+        level = view.levels(decision.case.dataset)[coarsest - 1]
+        where = f"down to {level}" if coarsest > 1 else "for the whole population"
+        key = f" (down_to: {level if coarsest > 1 else 'all'})" if table else ""
+        found.append(f"A coarser level: publish it only {where}{key}.")
+    larger = [o for o in decision.series(chosen.entrant) if o.epsilon > chosen.epsilon]
+    if enough := next(filter(passes, larger), None):
+        found.append(f"Less privacy: it passes at ε = {enough.epsilon:g}.")
+    if others := [rival.entrant.label for rival in decision.rivals if passes(rival)]:
+        found.append(f"Another mechanism: it passes at this ε with {listed(others)}.")
+    return found
+
+
+def _untried(chosen: Outcome, table: str) -> list[str]:
+    found = [f"Wider groups, so that each count holds more people{' (groups)' * bool(table)}."]
+    # A mechanism that ignores the workload spends the same, whatever is asked of it.
+    if chosen.entrant.uses_workload:
+        if not table:
+            found.append("Fewer queries, so that each gets more of the budget.")
+        elif len(chosen.tables) > 1:
+            found.append("Fewer tables, or a higher priority for this one.")
+    return found

@@ -1,0 +1,147 @@
+"""How each mechanism at each ε fares against the target, table by table and level by level."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import pandas as pd
+
+from popbench.common.intervals import BySeed, Interval, mean_within
+from popbench.common.wording import in_full
+from popbench.reporting.view import Case, Entrant, StudyView, rows_of
+
+MEETS, MISSES, UNTESTED, SWAMPED = "meets", "misses", "no large counts", "mostly noise"
+# Answering zero to everything is off by the whole of the mean count. Half of that is no use either.
+SWAMPED_FROM = 0.5
+
+
+@dataclass(frozen=True)
+class Goal:
+    """`run.target`, as the study recorded it."""
+
+    within: float
+    min_count: int
+    share: float
+
+    @classmethod
+    def of(cls, view: StudyView) -> "Goal | None":
+        stored = view.study.get("target")
+        if not stored or view.results.table_errors.empty:
+            return None
+        return cls(stored["within"], stored["min_count"], stored["share"])
+
+    @property
+    def large(self) -> str:
+        return f"counts of {in_full(self.min_count)} or more"
+
+    @property
+    def close(self) -> str:
+        return f"within {100 * self.within:g}%"
+
+    def __str__(self) -> str:
+        named = {1: "all", 0.95: "19 in 20", 0.9: "9 in 10", 0.8: "4 in 5", 0.75: "3 in 4"}
+        share = named.get(self.share, f"{100 * self.share:g}% of")
+        return f"{share} {self.large} are {self.close} of the truth"
+
+    def verdict(self, share: float, error: float, mean_count: float) -> str:
+        """`share` is NaN where no count is large enough for the target to speak of."""
+        if not math.isnan(share):
+            return MEETS if share >= self.share else MISSES
+        return SWAMPED if error > 0 and error >= SWAMPED_FROM * mean_count else UNTESTED
+
+
+@dataclass(frozen=True)
+class Part:
+    """One table at one level. Errors are means over seeds."""
+
+    table: str  # empty for the queries that are in no table
+    level: int
+    counts: int
+    mean_count: float
+    error: float
+    large_counts: int
+    shares: BySeed  # of the large counts that are close enough
+    share: Interval
+    verdict: str
+
+    @property
+    def weak(self) -> bool:
+        return self.verdict in (MISSES, SWAMPED)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One mechanism at one ε."""
+
+    entrant: Entrant
+    epsilon: float
+    seeds: int
+    parts: dict[tuple[str, int], Part]
+
+    def having(self, *verdicts: str) -> list[Part]:
+        return [part for part in self.parts.values() if part.verdict in verdicts]
+
+    def at(self, level: int) -> list[Part]:
+        return [part for part in self.parts.values() if part.level == level]
+
+    @property
+    def levels(self) -> list[int]:
+        return sorted({level for _, level in self.parts})
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(table for table, _ in self.parts))
+
+    @property
+    def errors(self) -> dict[int, float]:
+        return {level: self._mean("error", level) for level in self.levels}
+
+    def mean_count(self, level: int) -> float:
+        return self._mean("mean_count", level)
+
+    @property
+    def overall_error(self) -> float:
+        """For ranking. Levels count equally, since the finest would swamp a mean over regions."""
+        return fmean(math.log(error + 0.01) for error in self.errors.values())
+
+    def _mean(self, name: str, level: int) -> float:
+        parts = self.at(level)
+        return fmean([getattr(part, name) for part in parts], [part.counts for part in parts])
+
+
+def outcomes(view: StudyView, case: Case) -> list[Outcome]:
+    """Of every mechanism but the baselines, in the config's order and by rising ε."""
+    goal = Goal.of(view)
+    rows = rows_of(view.results.table_errors, case) if goal else _from_errors(view, case)
+    runs: dict[tuple[str, float], Any] = defaultdict(lambda: defaultdict(list))
+    for row in rows[rows["counts"] > 0].dropna(subset="mean_abs_error").itertuples():
+        runs[row.mechanism, row.epsilon][row.table, int(row.level)].append(row)
+    return [
+        Outcome(
+            entrant,
+            epsilon,
+            min(map(len, found.values())),
+            {place: _part(goal, *place, seeds) for place, seeds in found.items()},
+        )
+        for entrant in view.entrants
+        for epsilon in view.epsilons
+        if not entrant.baseline and (found := runs.get((entrant.name, epsilon)))
+    ]
+
+
+def _part(goal: Goal | None, table: str, level: int, seeds: list[Any]) -> Part:
+    first, error = seeds[0], fmean(row.mean_abs_error for row in seeds)
+    shares = {row.seed: row.large_within / row.large_counts for row in seeds if row.large_counts}
+    share = mean_within(shares.values(), 0, 1)
+    verdict = goal.verdict(share.value, error, first.mean_count) if goal else UNTESTED
+    sizes = first.counts, first.mean_count
+    return Part(table, level, *sizes, error, first.large_counts, shares, share, verdict)
+
+
+def _from_errors(view: StudyView, case: Case) -> pd.DataFrame:
+    """Results stored without table_errors.csv know the error at each level, and no more."""
+    rows = rows_of(view.results.errors, case)
+    rows = rows[(rows["split"] == "in") & (rows["level"] != "all")]
+    return rows.assign(table="", counts=1, mean_count=math.nan, large_counts=0)
