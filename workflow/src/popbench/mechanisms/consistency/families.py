@@ -1,0 +1,143 @@
+"""Share a parent's table among its children. Arrays are (cells, regions).
+
+Family p is the regions from `starts[p]` up to `starts[p + 1]`.
+"""
+
+import numpy as np
+from numba import njit
+
+# How many short regions a region with too many people compares before it gives one up.
+_RECEIVERS = 32
+
+
+def nearest_shares(
+    targets: np.ndarray, parents: np.ndarray, starts: np.ndarray, shifts: np.ndarray | None = None
+) -> np.ndarray:
+    """The non-negative values nearest to `targets` whose sums over each family are `parents`.
+
+    `shifts` keeps what was taken from each target, which speeds up a similar call.
+    """
+    shifts = np.zeros(parents.shape) if shifts is None else shifts
+    return _nearest_shares(_floats(targets), _floats(parents), starts, shifts)
+
+
+def whole_shares(
+    targets: np.ndarray,
+    parents: np.ndarray,
+    starts: np.ndarray,
+    totals: np.ndarray | None,
+    rng: np.random.Generator,
+    margin_of: np.ndarray | None = None,
+) -> np.ndarray:
+    """Non-negative integers near `targets` that sum to `parents`, and in a region to `totals`.
+
+    `margin_of` is (cells, any number): the margins that a cell is in, to be kept near too.
+    """
+    real = nearest_shares(targets, parents, starts)
+    if margin_of is None:
+        margin_of = np.zeros((len(real), 0 if totals is None else 1), dtype=np.int64)
+    counts = _round(real, _integers(parents), starts, _integers(margin_of), rng)
+    if totals is not None:
+        _meet_totals(counts, real, counts.sum(axis=0) - totals, starts)
+    return counts
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, dtype=np.float64)
+
+
+def _integers(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, dtype=np.int64)
+
+
+@njit(cache=True)
+def _nearest_shares(
+    targets: np.ndarray, parents: np.ndarray, starts: np.ndarray, shifts: np.ndarray
+) -> np.ndarray:
+    shares = np.zeros(targets.shape)
+    for cell in range(len(targets)):
+        for family in range(len(starts) - 1):
+            goal, shift = parents[cell, family], shifts[cell, family]
+            if goal <= 0:
+                continue
+            values = targets[cell, starts[family] : starts[family + 1]]
+            # Newton's method on the convex sum of the clipped values: after one step the number
+            # above the shift only falls, and it is done once that number stays.
+            before = -1
+            for _ in range(len(values) + 2):
+                held, above = 0.0, 0
+                for value in values:
+                    held += value if value > shift else 0.0
+                    above += value > shift
+                if above == before:
+                    break
+                shift = (held - goal) / above if above else values.max() - goal
+                before = above or -1
+            shifts[cell, family] = shift
+            for i in range(len(values)):
+                shares[cell, starts[family] + i] = max(values[i] - shift, 0.0)
+    return shares
+
+
+@njit(cache=True)
+def _round(
+    real: np.ndarray,
+    parents: np.ndarray,
+    starts: np.ndarray,
+    margin_of: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Cell by cell, round up where the cell and its margins so far are furthest short."""
+    counts = real.astype(np.int64)
+    n_margins = margin_of.max() + 1 if margin_of.size else 0
+    for family in range(len(starts) - 1):
+        first, size = starts[family], starts[family + 1] - starts[family]
+        short, claims = np.zeros((n_margins, size)), np.empty(size)
+        for cell in range(len(real)):
+            if parents[cell, family] == 0:
+                continue
+            left = parents[cell, family]
+            for i in range(size):
+                left -= counts[cell, first + i]
+                fraction = real[cell, first + i] - counts[cell, first + i]
+                claims[i] = fraction + 1e-6 * rng.random() - 1e6 * (fraction == 0)
+                for margin in margin_of[cell]:
+                    short[margin, i] += fraction
+                    claims[i] += short[margin, i]
+            if left > 0:
+                for i in np.argsort(-claims)[:left]:
+                    counts[cell, first + i] += 1
+                    for margin in margin_of[cell]:
+                        short[margin, i] -= 1
+    return counts
+
+
+@njit(cache=True)
+def _meet_totals(
+    counts: np.ndarray, real: np.ndarray, excess: np.ndarray, starts: np.ndarray
+) -> None:
+    """Move people from regions over their total to siblings under theirs, at the least cost."""
+    for family in range(len(starts) - 1):
+        first, stop = starts[family], starts[family + 1]
+        short = np.flatnonzero(excess[first:stop] < 0) + first
+        n_short = len(short)
+        for giver in range(first, stop):
+            while excess[giver] > 0 and n_short:
+                best, moved, place = -np.inf, 0, 0
+                for cell in range(len(counts)):
+                    if counts[cell, giver] == 0:
+                        continue
+                    over = counts[cell, giver] - real[cell, giver]
+                    for i in range(max(n_short - _RECEIVERS, 0), n_short):
+                        gain = over + real[cell, short[i]] - counts[cell, short[i]]
+                        if gain > best:
+                            best, moved, place = gain, cell, i
+                taker = short[place]
+                people = max(min(excess[giver], -excess[taker], counts[moved, giver]) // 8, 1)
+                counts[moved, giver] -= people
+                counts[moved, taker] += people
+                excess[giver] -= people
+                excess[taker] += people
+                if excess[taker] == 0:
+                    n_short -= 1
+                    short[place] = short[n_short]

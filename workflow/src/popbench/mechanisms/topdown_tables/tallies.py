@@ -1,0 +1,159 @@
+"""A table as a partition of everyone, without the cells that nobody can be in."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from popbench.data.population import Population
+from popbench.data.rules import rules_of
+from popbench.data.schema import Schema
+from popbench.queries.tables import Axis, Table
+
+Groups = tuple[tuple[int, ...], ...]
+OUTSIDE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Its slots are a table's possible cells and then, if there can be any, the people outside.
+
+    Counting those outside the universe costs nothing more, and makes every tally sum to the total.
+    """
+
+    schema: Schema
+    table: Table
+
+    @cached_property
+    def depth(self) -> int:
+        return self.table.finest(self.schema)
+
+    @cached_property
+    def groups(self) -> dict[int, Groups]:
+        """The axes in their order, then the features that only the universe names."""
+        axes = {axis.feature: axis.groups for axis in self.table.axes}
+        return axes | {f: (codes,) for f, codes in self.table.universe if f not in axes}
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The table's possible cells, by number."""
+        rules = rules_of(self.schema)
+        ruled = [f for f in self.groups if f in rules.features]
+        conditions = itertools.product(*[[(f, codes) for codes in self.groups[f]] for f in ruled])
+        shape = [len(groups) if f in ruled else 1 for f, groups in self.groups.items()]
+        possible = np.reshape([rules.allows(tuple(sorted(cell))) for cell in conditions], shape)
+        for n_codes in np.ix_(*[list(map(len, groups)) for groups in self.groups.values()]):
+            possible = possible & (n_codes > 0)
+        return np.flatnonzero(possible)
+
+    @cached_property
+    def has_outside(self) -> bool:
+        left_out = {f: np.flatnonzero(self.group_of(f) == OUTSIDE).tolist() for f in self.groups}
+        rules = rules_of(self.schema)
+        return any(codes and rules.allows(((f, tuple(codes)),)) for f, codes in left_out.items())
+
+    @property
+    def size(self) -> int:
+        return len(self.cells) + self.has_outside
+
+    @cached_property
+    def coordinates(self) -> dict[int, np.ndarray]:
+        """For each feature, the group of each possible cell."""
+        shape = [len(groups) for groups in self.groups.values()]
+        return dict(zip(self.groups, np.unravel_index(self.cells, shape or [1]), strict=False))
+
+    def group_of(self, feature: int) -> np.ndarray:
+        """The group of each of a feature's codes, or OUTSIDE."""
+        labels = np.full(self.schema.sizes[feature], OUTSIDE if feature in self.groups else 0)
+        for group, codes in enumerate(self.groups.get(feature, ())):
+            labels[list(codes)] = group
+        return labels
+
+    def slots(self, codes: dict[int, np.ndarray] | np.ndarray, n: int) -> np.ndarray:
+        """The slot of each of n possible records, given each feature's codes."""
+        cell, outside = np.zeros(n, dtype=np.int64), np.zeros(n, dtype=bool)
+        for feature, groups in self.groups.items():
+            group = self.group_of(feature)[codes[feature]]
+            cell = cell * len(groups) + group
+            outside |= group == OUTSIDE
+        slot_of = np.full(self.table.size + 1, self.size - 1)
+        slot_of[self.cells] = np.arange(len(self.cells))
+        return slot_of[np.where(outside, self.table.size, cell)]
+
+    def count(self, population: Population) -> np.ndarray:
+        """The exact (slots, regions at its depth)."""
+        region = self.schema.hierarchy.ancestors(self.depth)
+        n = int(region[-1]) + 1
+        places = self.slots(population.codes, len(population)) * n + region[population.region]
+        return np.bincount(places, minlength=self.size * n).reshape(self.size, n)
+
+    def rows(self, values: np.ndarray) -> np.ndarray:
+        """From (slots, ...) to the table's (rows, ...)."""
+        cells = np.zeros((self.table.size, *values.shape[1:]), dtype=values.dtype)
+        cells[self.cells] = values[: len(self.cells)]
+        return self.table.with_margins(cells)
+
+    def sums_to(self, other: "Tally") -> np.ndarray | None:
+        """The slot of `other` that holds each of these slots, if it is a sum of them."""
+        for feature in {*self.groups, *other.groups}:
+            ours, theirs = self.group_of(feature), other.group_of(feature)
+            straddles = len(np.unique(ours * (len(ours) + 1) + theirs)) > len(np.unique(ours))
+            if straddles or (theirs[ours == OUTSIDE] != OUTSIDE).any():
+                return None if other.size > 1 else np.zeros(self.size, dtype=np.int64)
+        examples = {f: self.example_codes(f) for f in other.groups}
+        slots = other.slots(examples, len(self.cells))
+        return np.append(slots, other.size - 1) if self.has_outside else slots
+
+    def example_codes(self, feature: int) -> np.ndarray:
+        """One code from each possible cell's group."""
+        if feature not in self.groups:
+            return np.zeros(len(self.cells), dtype=np.int64)
+        firsts = [codes[0] if codes else 0 for codes in self.groups[feature]]
+        return np.array(firsts)[self.coordinates[feature]]
+
+    def margin(self, kept: Sequence[Axis]) -> "Tally":
+        """The table summed over its other axes."""
+        admitted = {f: tuple(sorted(itertools.chain(*gs))) for f, gs in self.groups.items()}
+        universe = tuple(
+            (f, codes)
+            for f, codes in sorted(admitted.items())
+            if len(codes) < self.schema.sizes[f] and all(axis.feature != f for axis in kept)
+        )
+        by = " by ".join(self.schema.features[axis.feature].name for axis in kept)
+        name = f"{self.table.name}, {by or 'total'}"
+        return Tally(self.schema, Table(name, tuple(kept), universe, self.depth))
+
+    def margin_axes(self) -> Iterator[tuple[Axis, ...]]:
+        """The axes of each margin of up to two axes, or of all but one."""
+        axes = self.table.axes
+        for n in sorted({0, 1, 2, max(len(axes) - 1, 0)} & set(range(len(axes)))):
+            yield from itertools.combinations(axes, n)
+
+    def margins_of_slots(self) -> np.ndarray:
+        """(slots, margins): a number for each margin's row that a slot is in; 0 is the total."""
+        columns, used = [np.zeros(self.size, dtype=np.int64)], 1
+        for axes in self.margin_axes():
+            if axes or self.has_outside:
+                n = math.prod(len(axis.groups) for axis in axes)
+                rows = self.flat_index({a.feature: np.arange(len(a.groups)) for a in axes})
+                columns.append(used + np.append(rows, n)[: self.size])
+                used += n + 1
+        return np.column_stack(columns)
+
+    def flat_index(self, labels: dict[int, np.ndarray]) -> np.ndarray:
+        """One number for each possible cell, from a label for each group of some features."""
+        index = np.zeros(len(self.cells), dtype=np.int64)
+        for feature, label in labels.items():
+            index = index * (label.max() + 1) + label[self.coordinates[feature]]
+        return index
+
+
+def summed(values: np.ndarray, slots: np.ndarray, size: int) -> np.ndarray:
+    """Add the rows of `values` into `size` rows."""
+    from scipy import sparse
+
+    ones = np.ones(len(slots), dtype=values.dtype)
+    return sparse.csr_array((ones, (slots, np.arange(len(slots)))), (size, len(slots))) @ values
