@@ -12,7 +12,7 @@ from popbench.errors import PopbenchError
 from popbench.heatmaps import adjacency_of, heatmap_utility, score_map
 from popbench.heatmaps.geography.rendering import Legend, Renderer
 from popbench.heatmaps.inputs.simulated import grid_adjacency
-from popbench.heatmaps.scoring.intervals import estimate
+from popbench.heatmaps.scoring.scores import mean_score
 
 
 def two_maps(most):
@@ -114,9 +114,9 @@ def test_smoothing_agrees_with_a_loop(pairs, counts, weight, radius):
 def test_intervals_agree_with_scipy():
     draws = np.random.default_rng(0).uniform(0.3, 0.7, 12)
     interval = stats.t.interval(0.95, 11, draws.mean(), stats.sem(draws))
-    assert estimate("band", draws) == pytest.approx((draws.mean(), *interval))
-    assert estimate("band", [0.9] * 40) == (0.9, 0.9, 0.9)
-    assert math.isnan(estimate("band", [0.5]).low)
+    assert mean_score("band", draws).columns == pytest.approx((draws.mean(), *interval))
+    assert mean_score("band", [0.9] * 40).columns == (0.9, 0.9, 0.9)
+    assert math.isnan(mean_score("band", [0.5]).low)
 
 
 def test_the_noise_is_laplace_of_scale_one_over_epsilon():

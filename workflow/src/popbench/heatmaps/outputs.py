@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from popbench.common.wording import in_full
 from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
 from popbench.heatmaps.inputs.baseline import baseline_of
@@ -16,7 +17,7 @@ from popbench.heatmaps.presentation.summary import NOTICE, write_summary
 from popbench.heatmaps.release import publishing
 from popbench.heatmaps.scoring.analysis import Analysis, analyse
 from popbench.heatmaps.scoring.sweeps import CURRENT
-from popbench.heatmaps.wording import CONFIDENTIAL, number
+from popbench.heatmaps.wording import CONFIDENTIAL
 from popbench.io.tables import write_table
 
 _FILES = (
@@ -41,7 +42,7 @@ def write_heatmap(config: HeatmapConfig, title: str, seed: int | None, out: Path
         figures = _write_scores(analysis, title, scratch)
         if config.publish:
             figures[f"{publishing.FOLDER}/map.png"] = (
-                f"The map for publication, at ε = {number(config.publish)}."
+                f"The map for publication, at ε = {in_full(config.publish)}."
                 if seed is None
                 else "The map as it would be published. Its noise is seeded, so this copy is not."
             )
@@ -79,7 +80,7 @@ def _write_scores(analysis: Analysis, title: str, folder: Path) -> dict[str, str
         write_table(analysis.periods, folder / "stability.csv")
     _draw_comparison(analysis, title, folder / "comparison.png")
     charts.draw_scores(analysis.utility, analysis.overlap, title, folder / "scores.png")
-    at_focus = f"at ε = {number(analysis.focus)}"
+    at_focus = f"at ε = {in_full(analysis.focus)}"
     figures = {
         "comparison.png": f"The truth and one trial release {at_focus}, on one legend.",
         "scores.png": "Hotspot overlap for each length of list, beside chance, and every score "
@@ -97,7 +98,7 @@ def _draw_comparison(analysis: Analysis, title: str, path: Path) -> None:
     legend = trial.legend.for_display()
     views = {
         "Raw truth": trial.references["total"],
-        f"A trial release at ε = {number(analysis.focus)}": next(trial.releases(analysis.focus)),
+        f"A trial release at ε = {in_full(analysis.focus)}": next(trial.releases(analysis.focus)),
     }
     panels = [(heading, legend.colour(view.values)) for heading, view in views.items()]
     note = f"Resolution: {geography.resolution}."

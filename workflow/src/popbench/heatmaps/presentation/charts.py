@@ -9,9 +9,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from popbench.heatmaps.presentation.figures import sheet
+from popbench.common.figures import sheet
+from popbench.common.wording import in_full
 from popbench.heatmaps.scoring.sweeps import CURRENT
-from popbench.heatmaps.wording import CONFIDENTIAL, metric_name, number
+from popbench.heatmaps.wording import CONFIDENTIAL, metric_name
 
 COSTS = {"noise": "Cost of the noise", "total": "Total cost, against the raw truth"}
 
@@ -27,7 +28,7 @@ def log_axis(axes: Axes, values: pd.Series, label: str) -> None:
     ticks = sorted(set(values))
     ticks = ticks[:: len(ticks) // 8 + 1]
     axes.set(xscale="log", xlabel=label)
-    axes.set_xticks(ticks, [number(tick) for tick in ticks])
+    axes.set_xticks(ticks, [in_full(tick) for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
 
 
@@ -38,7 +39,7 @@ def draw_scores(utility: pd.DataFrame, overlap: pd.DataFrame, title: str, path: 
             curves = overlap[overlap["comparison"] == cost].groupby("epsilon")
             shades = matplotlib.colormaps["viridis"](np.linspace(0.85, 0, len(curves)))
             for place, (epsilon, rows) in enumerate(curves):
-                label = f"ε = {number(epsilon)}" if place % (len(curves) // 10 + 1) == 0 else None
+                label = f"ε = {in_full(epsilon)}" if place % (len(curves) // 10 + 1) == 0 else None
                 plot_means(by_k, rows, "k", color=shades[place], label=label)
             by_k.plot(rows["k"], rows["chance"], color="grey", linestyle="--", label="chance")
             log_axis(by_k, rows["k"], "k, the length of the hotspot list")

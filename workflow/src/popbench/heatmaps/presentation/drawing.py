@@ -11,17 +11,17 @@ from matplotlib.collections import PathCollection
 from matplotlib.patches import Patch
 from matplotlib.path import Path as Line
 
+from popbench.common.figures import sheet
+from popbench.common.wording import in_full
 from popbench.heatmaps.geography.map_data import Canvas, Outline
 from popbench.heatmaps.geography.rendering import Legend
-from popbench.heatmaps.presentation.figures import sheet
-from popbench.heatmaps.wording import number
 
 _NO_DATA_COLOUR = (0.88, 0.89, 0.91, 1.0)
 
 
 def band_labels(legend: Legend) -> list[str]:
     """No data, then each band from the lowest."""
-    starts = [number(edge, 4) for edge in (legend.floor, *legend.edges)]
+    starts = [in_full(edge, 4) for edge in (legend.floor, *legend.edges)]
     closed = [f"{start} to under {end}" for start, end in pairwise(starts)]
     return [f"no data (under {starts[0]})", *closed, f"{starts[-1]} or more"]
 

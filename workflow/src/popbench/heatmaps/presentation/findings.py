@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from popbench.common.wording import in_full, listed, percent, score
 from popbench.heatmaps.scoring.analysis import Analysis
 from popbench.heatmaps.scoring.decision import LADDER
 from popbench.heatmaps.scoring.scores import chance_overlap
 from popbench.heatmaps.scoring.sweeps import CURRENT
-from popbench.heatmaps.wording import listing, metric_name, number, percent, score
+from popbench.heatmaps.wording import metric_name
 
 _COSTS = {"noise": "the same map without noise", "total": "the raw truth"}
 _RELEASES = {
@@ -31,20 +32,20 @@ def _decision(analysis: Analysis) -> Iterator[str]:
     if not decision.targets:
         yield "No ε can be recommended: none of the targets can be measured on this map."
         return
-    wanted = listing([f"{metric_name(m)} {least:g}" for m, least in decision.targets.items()])
+    wanted = listed([f"{metric_name(m)} {least:g}" for m, least in decision.targets.items()])
     kind = "targets" if config.targets else "default targets"
     targets = f"the {kind} ({wanted}, against {_COSTS[config.target_cost]})"
     if decision.smallest is None:
         short = [f"{metric_name(m)} is {value:.2f}" for m, value in decision.out_of_reach.items()]
-        why = f" Even with no noise, {listing(short)}: see smoothing, caps and ties."
-        most = number(max(LADDER[-1], *config.epsilons))
+        why = f" Even with no noise, {listed(short)}: see smoothing, caps and ties."
+        most = in_full(max(LADDER[-1], *config.epsilons))
         yield f"No ε that was tried, up to {most}, meets {targets}.{why if short else ''}"
         return
     swept = "None of the listed values of ε does."
     if decision.smallest_swept is not None:
-        swept = f"Of the listed values, the smallest is {number(decision.smallest_swept)}."
+        swept = f"Of the listed values, the smallest is {in_full(decision.smallest_swept)}."
     yield (
-        f"ε = {number(decision.smallest)} is the smallest found that meets {targets} on average; "
+        f"ε = {in_full(decision.smallest)} is the smallest found that meets {targets} on average; "
         f"{percent(decision.draws_passing)} of single releases meet them all there. {swept}"
     )
 
@@ -58,10 +59,10 @@ def _lists(analysis: Analysis) -> Iterator[str]:
     choices = []
     for k in (k for k in config.top_k if k < cells):
         epsilon = met.loc[met["k"] == k, "epsilon"].min()
-        where = "at no listed ε" if math.isnan(epsilon) else f"at ε = {number(epsilon)}"
+        where = "at no listed ε" if math.isnan(epsilon) else f"at ε = {in_full(epsilon)}"
         choices.append(f"the top {k} {where} (chance gives {100 * chance_overlap(k, cells):.2g}%)")
     if choices:
-        yield f"A hotspot list is at least {percent(least)} right for {listing(choices)}."
+        yield f"A hotspot list is at least {percent(least)} right for {listed(choices)}."
 
 
 def _costs(analysis: Analysis) -> Iterator[str]:
@@ -71,7 +72,7 @@ def _costs(analysis: Analysis) -> Iterator[str]:
     if math.isnan(noise):
         return
     yield (
-        f"At ε = {number(analysis.focus)}, {percent(noise)} of the coloured cells keep the colour "
+        f"At ε = {in_full(analysis.focus)}, {percent(noise)} of the coloured cells keep the colour "
         f"that they have without noise, and {percent(total)} match the raw truth."
     )
     clean, raw = trial.references["noise"], trial.references["total"]
@@ -79,14 +80,14 @@ def _costs(analysis: Analysis) -> Iterator[str]:
         causes = ["smoothing"] * trial.render.smooths + ["the cap"] * bool(trial.config.person)
         yield (
             f"With no noise at all, {changed:,} of the {len(raw.colour):,} cells change colour "
-            f"through {listing(causes)}. No ε buys that back."
+            f"through {listed(causes)}. No ε buys that back."
         )
     matches = sweeps[(sweeps["metric"] == "coloured") & (sweeps["comparison"] == "total")]
     kernels = matches[matches["setting"].isin(["smoothing", "radius"])]
     if kernels["mean"].max() >= total + 0.05:
         best = kernels.loc[kernels["mean"].idxmax()]
         yield (
-            f"With {best['setting']} {number(best['value'])}, at the same ε, "
+            f"With {best['setting']} {in_full(best['value'])}, at the same ε, "
             f"{percent(best['mean'])} of the coloured cells would match the raw truth."
         )
 
@@ -94,7 +95,7 @@ def _costs(analysis: Analysis) -> Iterator[str]:
 def _faults(analysis: Analysis) -> Iterator[str]:
     for fault in analysis.diagnoses:
         if fault.found:
-            yield f"{fault.name} at ε = {number(analysis.focus)}. {fault.evidence} {fault.remedy}"
+            yield f"{fault.name} at ε = {in_full(analysis.focus)}. {fault.evidence} {fault.remedy}"
 
 
 def _periods(analysis: Analysis) -> Iterator[str]:
@@ -102,8 +103,8 @@ def _periods(analysis: Analysis) -> Iterator[str]:
         return
     names, table = analysis.data.periods, analysis.periods
     yield (
-        f"{len(names)} periods at ε = {number(analysis.focus)} each spend "
-        f"ε = {number(analysis.focus * len(names))} in all, for someone who is in every period. "
+        f"{len(names)} periods at ε = {in_full(analysis.focus)} each spend "
+        f"ε = {in_full(analysis.focus * len(names))} in all, for someone who is in every period. "
         f"The scores above are for the last, {names[-1]}."
     )
     means = table[table["metric"] == "coloured"].set_index(["release", "against"])["mean"]
@@ -123,13 +124,13 @@ def _undefined(analysis: Analysis) -> Iterator[str]:
     raw, cells = trial.references["total"], len(trial.bounded)
     if raw.empty.all():
         yield (
-            f"No true count reaches the floor of {number(trial.config.floor)}, so the map is all "
+            f"No true count reaches the floor of {in_full(trial.config.floor)}, so the map is all "
             "“no data”. Lower the floor or use larger cells."
         )
     if not raw.spread:
         yield "Every cell has the same count, so the rank correlation is undefined."
     if too_long := [str(k) for k in trial.config.top_k if k >= cells]:
-        yield f"With only {cells} cells, the overlap of the top {listing(too_long)} is always 1."
+        yield f"With only {cells} cells, the overlap of the top {listed(too_long)} is always 1."
     if trial.config.smoothing and not trial.render.smooths:
         yield "No cell has a neighbour, so nothing is smoothed."
 
@@ -140,17 +141,20 @@ def tables(analysis: Analysis) -> list[dict[str, Any]]:
     for cost, reference in _COSTS.items():
         chosen = analysis.utility[analysis.utility["comparison"] == cost]
         rows = [
-            [number(epsilon), *(score(*row) for row in group[["mean", "low", "high"]].to_numpy())]
+            [
+                in_full(epsilon),
+                *(score(*row, runs="draws") for row in group[["mean", "low", "high"]].to_numpy()),
+            ]
             for epsilon, group in chosen.groupby("epsilon")
         ]
         rows.append(["no noise", *map(score, trial.without_noise(cost).values())])
-        caption = f"Against {reference}: mean of {trial.config.draws} draws ± its 95% interval"
+        caption = f"Against {reference}: mean of {trial.config.draws} draws and its 95% interval"
         found.append(_table(caption, ["ε", *map(metric_name, metrics)], rows))
     rows = [
         [d.name, "yes" if d.found else "no", f"{d.evidence} {d.remedy}".strip()]
         for d in analysis.diagnoses
     ]
-    caption = f"Diagnoses at ε = {number(analysis.focus)}"
+    caption = f"Diagnoses at ε = {in_full(analysis.focus)}"
     found.append(_table(caption, ["Fault", "Found", "Evidence and remedy"], rows))
     if analysis.periods is not None:
         shown = [metrics[0], "coloured", "spearman"]
@@ -159,7 +163,7 @@ def tables(analysis: Analysis) -> list[dict[str, Any]]:
             [label, *(score(means[release, "previous", metric]) for metric in shown)]
             for release, label in _RELEASES.items()
         ]
-        caption = f"Agreement from one period to the next, at ε = {number(analysis.focus)}"
+        caption = f"Agreement from one period to the next, at ε = {in_full(analysis.focus)}"
         found.append(_table(caption, ["Release", *map(metric_name, shown)], rows))
     return found
 

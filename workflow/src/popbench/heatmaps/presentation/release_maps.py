@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from popbench.common.figures import sheet
 from popbench.common.style import mechanism_colours
+from popbench.common.wording import in_full, listed, percent, score
 from popbench.heatmaps.presentation.charts import log_axis, plot_means
-from popbench.heatmaps.presentation.figures import sheet
 from popbench.heatmaps.presentation.summary import write_summary
-from popbench.heatmaps.scoring.intervals import estimate
-from popbench.heatmaps.scoring.scores import chance_overlap, score_map
-from popbench.heatmaps.wording import CONFIDENTIAL, listing, metric_name, number, percent, score
+from popbench.heatmaps.scoring.scores import chance_overlap, mean_score, score_map
+from popbench.heatmaps.wording import CONFIDENTIAL, metric_name
 from popbench.io.spreadsheet import unguarded
 from popbench.io.tables import write_table
 
@@ -76,7 +76,7 @@ def _rows(answers: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
                     for _, run in runs.groupby("seed")
                 ]
                 for metric in scores[0]:
-                    found = estimate(metric, [one[metric] for one in scores])
+                    found = mean_score(metric, [one[metric] for one in scores]).columns
                     facts = (len(scores), len(truth), settings["floor"], settings["bands"])
                     yield (*key, mechanism, epsilon, metric, *found, chance.get(metric), *facts)
 
@@ -100,11 +100,11 @@ def _finding(rows: pd.DataFrame) -> str:
     top = rows[rows["metric"] == first["metric"]]
     enough = top[top["mean"] >= _TARGET].groupby("mechanism_label", sort=False)["epsilon"].min()
     by_epsilon = [
-        f"from ε = {number(epsilon)} with {listing(list(names.index))}"
+        f"from ε = {in_full(epsilon)} with {listed(list(names.index))}"
         for epsilon, names in enough.groupby(enough)
     ]
     if others := [name for name in top["mechanism_label"].unique() if name not in enough.index]:
-        by_epsilon.append(f"at no ε that was run with {listing(others)}")
+        by_epsilon.append(f"at no ε that was run with {listed(others)}")
     return (
         f"{first['dataset_label']}, map of “{first['query']}”: on average, the top "
         f"{first['metric'].removeprefix('top_')} of {first['regions']:,} regions are at least "
@@ -117,13 +117,13 @@ def _table(rows: pd.DataFrame) -> dict[str, Any]:
     first, epsilon = rows.iloc[0], _shared_epsilon(rows)
     at_epsilon = rows[rows["epsilon"] == epsilon].groupby("mechanism", sort=False)
     return {
-        "caption": f"{first['dataset_label']}, “{first['query']}” at ε = {number(epsilon)}, with "
-        f"a floor of {number(first['floor'])} and {first['bands']} bands: mean ± its 95% interval",
+        "caption": f"{first['dataset_label']}, “{first['query']}” at ε = {in_full(epsilon)}, with "
+        f"a floor of {in_full(first['floor'])} and {first['bands']} bands: mean and its 95% interval",
         "columns": ["Mechanism", *map(metric_name, rows["metric"].unique())],
         "rows": [
             [
                 group["mechanism_label"].iloc[0],
-                *(score(*row) for row in group[["mean", "low", "high"]].to_numpy()),
+                *(score(*row, runs="draws") for row in group[["mean", "low", "high"]].to_numpy()),
             ]
             for _, group in at_epsilon
         ],

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from popbench.common.wording import in_full
 from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
 from popbench.heatmaps.geography.map_data import Geography, MapData
@@ -14,7 +15,6 @@ from popbench.heatmaps.inputs.baseline import MAP_FORMAT_VERSION, Baseline, tidy
 from popbench.heatmaps.presentation.drawing import band_labels, draw_maps
 from popbench.heatmaps.scoring.noise import STEPS_PER_COUNT, noise_interval
 from popbench.heatmaps.scoring.periods import rolling_mean
-from popbench.heatmaps.wording import number
 from popbench.io.files import atomic_path, write_json
 from popbench.io.tables import write_table
 from popbench.privacy.budget import Budget
@@ -159,12 +159,12 @@ def _face(
     geography: Geography, config: HeatmapConfig, legend: str, total: float, smooths: bool
 ) -> list[str]:
     assert config.publish is not None
-    privacy = f"Differential privacy: ε = {number(config.publish)} for each {unit_of(config)}"
+    privacy = f"Differential privacy: ε = {in_full(config.publish)} for each {unit_of(config)}"
     if config.person:
         privacy += f", who adds at most {config.max_per_person:,} to the counts"
     if total > config.publish:
-        privacy += f"; all releases of this series together spend ε = {number(total)}"
-    interval = number(noise_interval(config.max_per_person / config.publish), 3)
+        privacy += f"; all releases of this series together spend ε = {in_full(total)}"
+    interval = in_full(noise_interval(config.max_per_person / config.publish), 3)
     noise = f"Every count has random noise, within ±{interval} in 95% of cells."
     if config.rolling:
         noise += f" The map is the mean of the last {config.window} periods, or all there are."
@@ -177,6 +177,6 @@ def _face(
         f"{privacy}.",
         f"Resolution: {geography.resolution}. The legend is {legend}.",
         noise,
-        f"“No data” means a released value below the floor of {number(config.floor)}. "
+        f"“No data” means a released value below the floor of {in_full(config.floor)}. "
         "It does not mean zero.",
     ]

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from popbench.heatmaps.scoring.intervals import estimate
-from popbench.heatmaps.scoring.scores import chance_overlap
+from popbench.heatmaps.scoring.scores import chance_overlap, mean_score
 from popbench.heatmaps.scoring.trials import COMPARISONS, Scores, Trial
 
 # The search tries only round values of ε, from 0.000001 to 100.
@@ -44,7 +43,7 @@ def decide(trial: Trial, by_epsilon: Mapping[float, Scores]) -> Decision:
         if epsilon not in known:
             known[epsilon] = trial.scores(epsilon)
         scores = known[epsilon]
-        return all(estimate(m, scores[cost, m]).low >= least for m, least in targets.items())
+        return all(mean_score(m, scores[cost, m]).low >= least for m, least in targets.items())
 
     swept = min(filter(passes, by_epsilon), default=None)
     upper = math.inf if swept is None else swept
@@ -66,7 +65,13 @@ def list_lengths(trial: Trial) -> list[int]:
 def overlap_table(trial: Trial, by_epsilon: Mapping[float, Scores]) -> pd.DataFrame:
     cells = len(trial.bounded)
     rows = [
-        (epsilon, cost, k, *estimate("top", scores[cost, f"top_{k}"]), chance_overlap(k, cells))
+        (
+            epsilon,
+            cost,
+            k,
+            *mean_score("top", scores[cost, f"top_{k}"]).columns,
+            chance_overlap(k, cells),
+        )
         for epsilon, scores in by_epsilon.items()
         for cost in COMPARISONS
         for k in list_lengths(trial)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from popbench.common.wording import in_full, percent
 from popbench.heatmaps.scoring.sweeps import CURRENT
-from popbench.heatmaps.wording import number, percent
 
 MOST_SPECKLE = 0.1
 MOST_PHANTOMS = 1.0
@@ -41,7 +41,7 @@ def _speckle(now: pd.Series, means: pd.DataFrame) -> Diagnosis:
         return Diagnosis(name, True, evidence, "No swept smoothing cuts it by a fifth or more.")
     best = calmer.loc[calmer["total_coloured"].idxmax()]
     remedy = (
-        f"With {best['setting']} {number(best['value'])} it is {percent(best['noise_speckle'])}, "
+        f"With {best['setting']} {in_full(best['value'])} it is {percent(best['noise_speckle'])}, "
         f"and the share of coloured cells that match the raw truth goes from "
         f"{percent(now['total_coloured'])} to {percent(best['total_coloured'])}."
     )
@@ -58,7 +58,7 @@ def _phantoms(now: pd.Series, means: pd.DataFrame) -> Diagnosis:
         return Diagnosis(name, True, evidence, "No swept floor removes them; try a higher one.")
     best = clear.loc[clear["value"].idxmin()]
     remedy = (
-        f"A floor of {number(best['value'])} leaves {best['noise_phantoms']:.1f}, "
+        f"A floor of {in_full(best['value'])} leaves {best['noise_phantoms']:.1f}, "
         "but also hides every real count below it."
     )
     return Diagnosis(name, True, evidence, remedy)
@@ -75,5 +75,5 @@ def _fine_legend(now: pd.Series, means: pd.DataFrame) -> Diagnosis:
     if coarser.empty:
         return Diagnosis(name, True, evidence, "No swept number of bands is coarse enough.")
     best = coarser.loc[coarser["value"].idxmax()]
-    remedy = f"With {number(best['value'])} bands, {percent(best['noise_band'])} do."
+    remedy = f"With {in_full(best['value'])} bands, {percent(best['noise_band'])} do."
     return Diagnosis(name, True, evidence, remedy)

@@ -7,9 +7,8 @@ import pandas as pd
 
 from popbench.heatmaps.geography.map_data import MapData
 from popbench.heatmaps.geography.rendering import Legend
-from popbench.heatmaps.scoring.intervals import estimate
 from popbench.heatmaps.scoring.noise import unit_noise, with_noise
-from popbench.heatmaps.scoring.scores import View, coloured_agreement, compare
+from popbench.heatmaps.scoring.scores import RenderedMap, coloured_agreement, compare, mean_score
 from popbench.heatmaps.scoring.trials import Trial
 from popbench.progress import with_progress
 from popbench.seeding import generator
@@ -30,14 +29,14 @@ def period_table(trial: Trial, data: MapData, epsilon: float) -> pd.DataFrame:
         for metric, mean in pd.DataFrame(pairs).mean().items():
             found[release, against, str(metric)].append(mean)
 
-    def agreement(first: View, second: View) -> dict[str, float]:
+    def agreement(first: RenderedMap, second: RenderedMap) -> dict[str, float]:
         return {
             **compare(first, second, config.top_k),
             "coloured": coloured_agreement(first, second),
         }
 
-    def refitted(view: View) -> View:
-        return View(view.values, Legend.fitted(view.values, config.floor, config.bands))
+    def refitted(view: RenderedMap) -> RenderedMap:
+        return RenderedMap(view.values, Legend.fitted(view.values, config.floor, config.bands))
 
     clean = [trial.view(counts) for counts in data.bounded]
     record("no_noise", "previous", list(map(agreement, clean, clean[1:])))
@@ -52,7 +51,7 @@ def period_table(trial: Trial, data: MapData, epsilon: float) -> pd.DataFrame:
                 moved = [refitted(view) for view in views]
                 record("moving_legend", "previous", list(map(agreement, moved, moved[1:])))
     rows = [
-        (epsilon, epsilon * len(data.periods), *key, *estimate(key[2], draws))
+        (epsilon, epsilon * len(data.periods), *key, *mean_score(key[2], draws).columns)
         for key, draws in found.items()
     ]
     columns = ["epsilon", "total_epsilon", "release", "against", "metric", "mean", "low", "high"]

@@ -1,16 +1,17 @@
 """How alike two maps look: hotspots, colour bands, ranks and empty cells."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from popbench.common.intervals import Interval, mean_within
 from popbench.errors import PopbenchError
 from popbench.heatmaps.geography.rendering import NO_DATA, Legend, snap
 
 
-class View:
+class RenderedMap:
     """What a viewer reads off one rendered map. One sort serves every score."""
 
     def __init__(self, values: np.ndarray, legend: Legend) -> None:
@@ -37,7 +38,7 @@ class View:
         return np.clip((k - self.above[places]) / self.tied[places], 0, 1)
 
 
-def top_overlap(truth: View, release: View, k: int) -> float:
+def top_overlap(truth: RenderedMap, release: RenderedMap, k: int) -> float:
     """The expected share of common cells when each map breaks its ties at random."""
     k = min(k, len(truth.order))
     contenders = slice(truth.above[k - 1] + truth.tied[k - 1])
@@ -49,7 +50,7 @@ def chance_overlap(k: int, cells: int) -> float:
     return min(k, cells) / cells
 
 
-def spearman(truth: View, release: View) -> float:
+def spearman(truth: RenderedMap, release: RenderedMap) -> float:
     """Undefined for a constant truth; 0 for a constant release, which orders nothing."""
     if not truth.spread:
         return math.nan
@@ -60,13 +61,13 @@ def spearman(truth: View, release: View) -> float:
     )
 
 
-def coloured_agreement(truth: View, release: View) -> float:
+def coloured_agreement(truth: RenderedMap, release: RenderedMap) -> float:
     """Among cells that either map colours, the share with one colour in both."""
     either = ~(truth.empty & release.empty)
     return _share((truth.colour == release.colour) & either, np.count_nonzero(either))
 
 
-def compare(truth: View, release: View, top_k: Sequence[int]) -> dict[str, float]:
+def compare(truth: RenderedMap, release: RenderedMap, top_k: Sequence[int]) -> dict[str, float]:
     cells = len(truth.order)
     return {
         **{f"top_{k}": top_overlap(truth, release, k) for k in top_k},
@@ -78,6 +79,13 @@ def compare(truth: View, release: View, top_k: Sequence[int]) -> dict[str, float
 
 def _share(hits: np.ndarray, among: int | np.integer) -> float:
     return float(np.count_nonzero(hits) / among) if among else math.nan
+
+
+def mean_score(metric: str, draws: Iterable[float]) -> Interval:
+    """With its 95% interval, cut to the metric's range."""
+    return mean_within(
+        draws, -1 if metric == "spearman" else 0, math.inf if metric == "phantoms" else 1
+    )
 
 
 def as_cells(values: ArrayLike, what: str) -> np.ndarray:
@@ -102,4 +110,6 @@ def score_map(
     if min(top_k, default=1) < 1 or bands < 2:
         raise PopbenchError("Each k must be at least 1, and `bands` at least 2.")
     legend = Legend.fitted(true, floor, bands)
-    return compare(View(snap(true), legend), View(snap(np.maximum(released, 0)), legend), top_k)
+    return compare(
+        RenderedMap(snap(true), legend), RenderedMap(snap(np.maximum(released, 0)), legend), top_k
+    )

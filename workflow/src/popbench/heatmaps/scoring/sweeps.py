@@ -10,8 +10,7 @@ from scipy import sparse
 from popbench.config.heatmap import HeatmapConfig
 from popbench.heatmaps.geography import hexagons
 from popbench.heatmaps.inputs.reading import read_map, resolution_of
-from popbench.heatmaps.scoring.intervals import estimate
-from popbench.heatmaps.scoring.scores import View, coloured_agreement
+from popbench.heatmaps.scoring.scores import RenderedMap, coloured_agreement, mean_score
 from popbench.heatmaps.scoring.trials import Scores, Trial
 
 CURRENT = "current"
@@ -27,7 +26,7 @@ def sweep_table(trial: Trial, epsilon: float) -> pd.DataFrame:
         varied = _varied(trial, setting, value)
         found.append((setting, value, _scores(varied, epsilon, floor) if varied else current))
     rows = [
-        (setting, value, epsilon, comparison, metric, *estimate(metric, draws))
+        (setting, value, epsilon, comparison, metric, *mean_score(metric, draws).columns)
         for setting, value, scores in found
         for (comparison, metric), draws in scores.items()
     ]
@@ -100,7 +99,7 @@ def _scores(trial: Trial, epsilon: float, floor: float) -> Scores:
     is_flat = (clean.colour[one] == clean.colour[other]) & ~clean.empty[one]
     one, other = one[is_flat], other[is_flat]
 
-    def symptoms(release: View) -> dict[tuple[str, str], float]:
+    def symptoms(release: RenderedMap) -> dict[tuple[str, str], float]:
         split = release.colour[one] != release.colour[other]
         return {
             ("noise", "coloured"): coloured_agreement(clean, release),

@@ -12,9 +12,8 @@ from popbench.config.heatmap import HeatmapConfig
 from popbench.config.messages import validated
 from popbench.errors import PopbenchError
 from popbench.heatmaps.geography.rendering import Legend, Renderer, snap
-from popbench.heatmaps.scoring.intervals import estimate
 from popbench.heatmaps.scoring.noise import unit_noise, with_noise
-from popbench.heatmaps.scoring.scores import View, as_cells, compare
+from popbench.heatmaps.scoring.scores import RenderedMap, as_cells, compare, mean_score
 from popbench.progress import with_progress
 from popbench.seeding import generator
 
@@ -43,12 +42,15 @@ class Trial:
             if config.legend
             else Legend.fitted(truth, config.floor, config.bands)
         )
-        self.references = {"noise": self.view(bounded), "total": View(snap(truth), self.legend)}
+        self.references = {
+            "noise": self.view(bounded),
+            "total": RenderedMap(snap(truth), self.legend),
+        }
 
-    def view(self, counts: np.ndarray) -> View:
-        return View(self.render(counts), self.legend)
+    def view(self, counts: np.ndarray) -> RenderedMap:
+        return RenderedMap(self.render(counts), self.legend)
 
-    def releases(self, epsilon: float) -> Iterator[View]:
+    def releases(self, epsilon: float) -> Iterator[RenderedMap]:
         """Every ε and setting scales the same draws, so their differences are not luck."""
         rng = generator("heatmap", self.seed)
         scale = self.config.max_per_person / epsilon
@@ -59,7 +61,7 @@ class Trial:
         self,
         epsilon: float,
         top_k: Sequence[int] | None = None,
-        extra: Callable[[View], Mapping[tuple[str, str], float]] | None = None,
+        extra: Callable[[RenderedMap], Mapping[tuple[str, str], float]] | None = None,
     ) -> Scores:
         found = defaultdict(list)
         for release in self.releases(epsilon):
@@ -78,7 +80,7 @@ class Trial:
 
 def utility_table(by_epsilon: Mapping[float, Scores], metrics: Sequence[str]) -> pd.DataFrame:
     rows = [
-        (epsilon, comparison, metric, *estimate(metric, scores[comparison, metric]))
+        (epsilon, comparison, metric, *mean_score(metric, scores[comparison, metric]).columns)
         for epsilon, scores in by_epsilon.items()
         for comparison in COMPARISONS
         for metric in metrics
