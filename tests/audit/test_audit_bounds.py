@@ -8,7 +8,7 @@ from scipy.stats import binom, binomtest, norm
 
 from popbench.audit.bounds import epsilon_bound, highest_chance, lowest_chance, rho_bound
 from popbench.audit.claim import Claim, gaussian_epsilon, power_of
-from popbench.audit.procedure import Event
+from popbench.audit.distinguishing import Event
 
 
 @given(st.integers(1, 3000), st.floats(0, 1))

@@ -4,11 +4,16 @@ import math
 import numpy as np
 import pytest
 
-from popbench.audit.attacks import Experiment, ReplayAttack
-from popbench.audit.neighbours import neighbours
+from popbench.audit import procedure
+from popbench.audit.attacks import ReplayAttack
+from popbench.audit.distinguishing import LowerBounds
+from popbench.audit.experiment import Experiment
+from popbench.audit.neighbours import large_scenarios, small_scenarios
 from popbench.audit.procedure import audit
 from popbench.audit.shrinking import TINY_OPTIONS, shrunk
+from popbench.audit.spending import check_books
 from popbench.cli import main
+from popbench.commands.audit import QUICK_RUNS
 from popbench.mechanisms.base import Mechanism, NoisyTables, SyntheticRecords
 from popbench.mechanisms.registry import BUILT_IN, mechanism_class
 from popbench.privacy.budget import Budget
@@ -29,29 +34,52 @@ def command(capsys):
 
 @pytest.mark.parametrize("name", [*NOISY, "zeros"])
 def test_every_private_mechanism_stays_under_its_claim(command, name):
-    found = command(name, "--runs", "50")
-    assert found["verdict"] == "no violation found"
+    found = command(name, "--runs", "20")
+    assert found["verdict"] != "violation" and found["repeats"] and not found["reasons"]
     assert found["epsilon_lower_bound"] <= found["claimed_epsilon"] == 1
+    spent = found["epsilon_spent"] or found["rho_spent"] / found["claimed_rho"]
+    assert (0.5 if name in NOISY else 0) <= spent <= 1 + 1e-6
+    assert "tables" in found["scenarios"]
 
 
 @pytest.mark.parametrize("name", NOISY)
-def test_a_quarter_of_the_noise_is_caught(command, name):
-    # These show the fault plainly, so fewer runs save time.
-    runs = ["--runs", "80"] if name in ("mst", "aim", "independent") else ["--quick"]
-    assert command(name, *runs, "--noise-scale", "0.25")["verdict"] == "violation"
+def test_the_books_hold_for_households_and_margins_but_not_with_a_tenth_less_noise(name):
+    mechanism, budget = shrunk(mechanism_class(name)()), Budget(1, 0.01, "household", 3)
+    scenarios = large_scenarios("household", 3, prior=mechanism.uses_prior)[2:]
+    honest, weakened = (
+        check_books(
+            [Experiment(mechanism, budget, s, scale, mechanism.gives_margins) for s in chosen], 1, 0
+        )
+        for scale, chosen in ((1.0, scenarios), (0.9, scenarios[:1]))
+    )
+    assert honest.measures and honest.output_repeats and not (honest.overspent or honest.leak)
+    assert weakened.overspent
 
 
-@pytest.mark.parametrize("unit", ["person", "household"])
-@pytest.mark.parametrize("name", NOISY)
-def test_no_output_depends_on_the_data_except_through_the_ledger(name, unit):
-    budget = BUDGET if unit == "person" else Budget(1, 0.01, unit, 3)
-    mechanism, rng = shrunk(mechanism_class(name)()), np.random.default_rng(0)
-    for pair in neighbours(unit, 3):
-        experiment = Experiment(mechanism, budget, pair, 1.0)
-        for dataset in pair.datasets * 3:
-            view = experiment.run(dataset, rng)
-            assert view.draws
-            assert math.isfinite(ReplayAttack(experiment).score(view))
+@pytest.mark.parametrize("name", ["topdown_strict", "topdown_zcdp"])
+def test_a_quarter_of_the_noise_is_caught_by_the_attacks_and_priced(command, name):
+    found = command(name, "--quick", "--noise-scale", "0.25")
+    assert found["verdict"] == "violation" and found["rho_lower_bound"] > found["claimed_rho"]
+    if name == "topdown_strict":
+        assert found["epsilon_spent"] == pytest.approx(4)
+    else:
+        assert found["rho_spent"] == pytest.approx(16 * found["claimed_rho"])
+
+
+def test_the_quick_audit_catches_fusion_without_its_clipping(command, monkeypatch):
+    from popbench.mechanisms.fusion.sketches import Sketch
+
+    measure = Sketch.measure
+
+    def measure_unclipped(sketch, *arguments, **options):
+        sketch.lengths = lambda rows: np.zeros(rows.shape[0])  # nobody seems past the limit
+        return measure(sketch, *arguments, **options)
+
+    monkeypatch.setattr(Sketch, "measure", measure_unclipped)
+    # The attacks take most of the time, and cannot see this fault.
+    monkeypatch.setattr(procedure, "distinguish", lambda *_: LowerBounds(0, 0, "", "", {}))
+    found = command("fusion", "--quick")
+    assert found["verdict"] == "violation" and "was claimed" in found["reasons"][0]
 
 
 def test_the_papers_topdown_is_caught_from_its_output_alone(command):
@@ -80,7 +108,7 @@ def test_an_honest_mechanism_is_bounded_from_close_below():
 @pytest.mark.parametrize("unit", ["person", "household"])
 def test_the_mean_privacy_loss_of_gaussian_noise_is_its_rho(unit):
     budget, rng = Budget(5, 0.01, unit, 1 if unit == "person" else 3), np.random.default_rng(0)
-    pair = neighbours(unit, 2)[1]
+    pair = small_scenarios(unit, 2)[1]
     experiment = Experiment(mechanism_class("topdown_zcdp")(), budget, pair, 1.0)
     views = [experiment.run(pair.datasets[1], rng) for _ in range(400)]
     loss = np.mean([ReplayAttack(experiment).score(view) for view in views])
@@ -91,7 +119,7 @@ class Tables(Mechanism):
     """Correct, until a subclass spoils one step."""
 
     def sensitivity(self, population, workload):
-        return math.sqrt(2 * len(workload))
+        return math.sqrt(workload.schema.hierarchy.n_levels * len(workload))
 
     def finish(self, noisy, population, workload):
         return NoisyTables(workload, noisy)
@@ -135,6 +163,39 @@ class UnrepeatableLeak(Unrepeatable):
         return NoisyTables(workload, leak)
 
 
+class UnrepeatableParity(Tables):
+    """No replay matches, and no weighted sum of the answers shows the leak."""
+
+    def finish(self, noisy, population, workload):
+        blurred = noisy + OWN_RANDOMNESS.integers(-50, 51, noisy.shape)
+        return NoisyTables(workload, blurred // 2 * 2 + len(population) % 2)
+
+
+class UnrepeatableFaintLeak(Tables):
+    def finish(self, noisy, population, workload):
+        return NoisyTables(workload, noisy + OWN_RANDOMNESS.poisson(len(population) / 100))
+
+
+class UnrepeatableAndUnderpaid(Unrepeatable, PaysForOneQuery):
+    pass
+
+
+class MeasuresByItsOwnCoin(Tables):
+    """Private, but two runs cannot be compared."""
+
+    def run(self, population, workload, ledger, rng):
+        column = population.marginal([OWN_RANDOMNESS.integers(2)])
+        ledger.gaussian(column + 100 * OWN_RANDOMNESS.integers(2), ledger.total, "a column")
+        return NoisyTables(workload, count(population, workload) * 0)
+
+
+class UnderstatesOneSmallMeasurement(Tables):
+    def run(self, population, workload, ledger, rng):
+        ledger.gaussian(2 * population.marginal([0]), ledger.total / 100, "doubled")
+        noisy = ledger.gaussian(count(population, workload), ledger.remaining, "all", 100)
+        return NoisyTables(workload, noisy.counts)
+
+
 OWN_RANDOMNESS = np.random.default_rng(0)
 
 
@@ -146,15 +207,26 @@ OWN_RANDOMNESS = np.random.default_rng(0)
         HidesTheRowCountInAParity,
         KeepsTheValuesSeen,
         UnrepeatableLeak,
+        UnrepeatableParity,
+        UnrepeatableFaintLeak,
+        UnrepeatableAndUnderpaid,
+        UnderstatesOneSmallMeasurement,
     ],
 )
 def test_planted_faults_are_caught(faulty):
-    assert audit(faulty(), BUDGET, 200)["verdict"] == "violation"
+    found = audit(faulty(), BUDGET, QUICK_RUNS)
+    assert found["verdict"] == "violation" and found["reasons"]
 
 
 @pytest.mark.parametrize("sound", [Tables, Unrepeatable])
 def test_sound_outside_mechanisms_pass(sound):
-    assert audit(sound(), BUDGET, 200)["verdict"] == "no violation found"
+    found = audit(sound(), BUDGET, QUICK_RUNS)
+    assert (found["verdict"], found["repeats"]) == ("no violation found", sound is Tables)
+
+
+def test_measurements_that_do_not_repeat_are_neither_passed_nor_accused():
+    found = audit(MeasuresByItsOwnCoin(), BUDGET, 50)
+    assert (found["verdict"], found["rho_spent"]) == ("cannot be replayed", None)
 
 
 def test_a_config_supplies_variants_and_outside_mechanisms(command, tmp_path):
@@ -189,6 +261,7 @@ class NeedsTenFeatures(Tables):
         (["--epsilon", "0"], "ε must be between"),
         (["--epsilon", "nan"], "ε must be between"),
         (["--delta", "1"], "δ must be above 0"),
+        (["--margins"], "gives no margins"),
         (["--runs", "0"], "--runs must be between 10 and 1,000,000"),
         (["--noise-scale", "0"], "--noise-scale must be between"),
         (["--config", "no-such-study.yaml"], "no-such-study.yaml"),

@@ -1,58 +1,127 @@
-"""Tiny simulated datasets that differ in one person or household, the target."""
+"""Small simulated datasets that differ in one person or household, the target."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
-from popbench.data.schema import Feature, Schema
+from popbench.data.schema import Feature, Rule, Schema
+from popbench.queries.tables import Axis, Table
 from popbench.queries.workload import Workload, make_query
 
 HOUSEHOLD_SIZE = 3
 _SIZES = (2, 2, 3)
 _TARGET = (1, 1, 2)  # nobody else has the last value, so a domain read from the data shows
-_PEOPLE = 40
+_IMPOSSIBLE = (0, 0, 2)
+_FEW, _MANY = 40, 4000
 
 
 @dataclass(frozen=True)
-class Neighbours:
+class Scenario:
     name: str
     workload: Workload
-    datasets: tuple[Population, Population]  # without the target, and with it
+    base: Population
+    neighbours: tuple[Population, ...]  # one for each record that a target can have
+    stranger: Population  # as unlike the base as the public facts allow
+    steps: int = 1  # units added or removed between the base and a neighbour
+
+    @property
+    def datasets(self) -> tuple[Population, Population]:
+        """Without the target who stands out most, and with them."""
+        return self.base, self.neighbours[0]
 
 
-def neighbours(unit: str, levels: int) -> list[Neighbours]:
+def small_scenarios(unit: str, levels: int) -> list[Scenario]:
     """One query puts all of the budget on the target; many show a sensitivity set too low."""
+    base = _people(_schema(levels, 1), _FEW, 0.5)
+    return [_added(name, work, base, unit) for name, work in _workloads(base.schema).items()]
+
+
+def large_scenarios(unit: str, levels: int, *, prior: bool = False) -> list[Scenario]:
+    """A mechanism may take other paths with more people and regions, or with constraints."""
+    base = _people(_schema(levels, 2), _MANY, 0.15)
+    workloads = _workloads(base.schema)
+    found = [_added(f"{name}, more people", work, base, unit) for name, work in workloads.items()]
+    if prior:
+        informed = replace(base, prior=_people(base.schema, _MANY // 2, 0.2))
+        found.append(_added("tables and a prior", workloads["tables"], informed, unit))
+    return [*found, _exchanged(base, unit)]
+
+
+def _schema(levels: int, branches: int) -> Schema:
     features = tuple(
         Feature(name, tuple(map(str, range(size))))
         for name, size in zip("abc", _SIZES, strict=True)
     )
     columns = [f"region{depth}" for depth in range(1, levels)]
-    leaves = [("r",) * (levels - 2) + (last,) for last in "xy"]
-    schema = Schema(features, Hierarchy.from_leaves(columns, leaves), "household", HOUSEHOLD_SIZE)
+    leaves = itertools.product(*["rs"[:branches]] * (levels - 2), "xy")
+    return Schema(features, Hierarchy.from_leaves(columns, leaves), "household", HOUSEHOLD_SIZE)
 
-    household = np.arange(_PEOPLE) // 2
-    codes = np.random.default_rng(0).integers(2, size=(len(_SIZES), _PEOPLE))
-    region = household % schema.hierarchy.n_leaves
-    # A person joins a household, which changes its size; a household comes at its largest.
-    homes = [0] if unit == "person" else [_PEOPLE] * HOUSEHOLD_SIZE
-    with_target = Population(
-        schema,
-        np.column_stack([codes, *[_TARGET] * len(homes)]),
-        np.append(region, [0] * len(homes)),
-        np.append(household, homes),
-    )
-    datasets = Population(schema, codes, region, household), with_target
 
+def _people(schema: Schema, people: int, share_of_ones: float) -> Population:
+    household = np.arange(people) // 2
+    codes = np.random.default_rng(0).random((len(_SIZES), people)) < share_of_ones
+    return Population(schema, codes.astype(int), household % schema.hierarchy.n_leaves, household)
+
+
+def _workloads(schema: Schema) -> dict[str, Workload]:
     met = [
         make_query({feature: [_TARGET[feature]] for feature in chosen})
         for k in (3, 2, 1)
         for chosen in itertools.combinations(range(len(_SIZES)), k)
     ]
-    missed = make_query({0: [0], 1: [0]})
-    return [
-        Neighbours("one query", Workload(schema, (met[0],)), datasets),
-        Neighbours("many queries", Workload(schema, (*met, missed)), datasets),
-    ]
+    a, b, c = (
+        Axis(place, tuple((code,) for code in range(len(feature.labels))), feature.labels)
+        for place, feature in enumerate(schema.features)
+    )
+    tables = (
+        Table("a by c", (a, c)),
+        Table("b", (b,), universe=make_query({0: [1]}), priority=2),
+        Table("b by grouped c", (b, Axis(2, ((0, 1), (2,)), ("low", "high"))), depth=0),
+    )
+    rows = tuple(dict.fromkeys(row for table in tables for row in table.rows))
+    return {
+        "one query": Workload(schema, (met[0],)),
+        "many queries": Workload(schema, (*met, make_query({0: [0], 1: [0]}))),
+        "tables": Workload(schema, rows, tables),
+    }
+
+
+def _records() -> list[tuple[int, ...]]:
+    return sorted(itertools.product(*map(range, _SIZES)), key=lambda record: record != _TARGET)
+
+
+def _joined(base: Population, record: tuple[int, ...], home: int, people: int) -> Population:
+    assert base.household is not None
+    return replace(
+        base,
+        codes=np.column_stack([base.codes, np.tile(record, (people, 1)).T]),
+        region=np.append(base.region, [home % base.schema.hierarchy.n_leaves] * people),
+        household=np.append(base.household, [home] * people),
+    )
+
+
+def _added(name: str, workload: Workload, base: Population, unit: str) -> Scenario:
+    """A person joins a household, which changes its size, or lives alone; a household is full."""
+    size = 1 if unit == "person" else HOUSEHOLD_SIZE
+    neighbours = tuple(
+        _joined(base, record, place + (len(base) if size > 1 or place % 3 else 0), size)
+        for place, record in enumerate(_records())
+    )
+    stranger = replace(_people(base.schema, _MANY // 4 + 1, 0.9), prior=base.prior)
+    return Scenario(name, workload, base, neighbours, stranger)
+
+
+def _exchanged(plain: Population, unit: str) -> Scenario:
+    """Under exact totals, one unit takes the place of another of its size."""
+    rule = Rule("the audit's rule", make_query({f: [code] for f, code in enumerate(_IMPOSSIBLE)}))
+    schema = replace(plain.schema, impossible=(rule,), exact_depth=1)
+    others, size = replace(plain, schema=schema), 1 if unit == "person" else HOUSEHOLD_SIZE
+    base, *neighbours = (
+        _joined(others, record, len(others), size) for record in _records() if record != _IMPOSSIBLE
+    )
+    stranger = replace(base, codes=np.ones_like(base.codes))
+    name, workload = "tables, a rule and exact totals", _workloads(schema)["tables"]
+    return Scenario(name, workload, base, tuple(neighbours), stranger, steps=2)

@@ -1,159 +1,102 @@
-"""The audit: fit the attacks, choose one and its thresholds, then test on fresh runs."""
+"""The audit: check the ledger's books, try to tell two neighbours apart, and give a verdict."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from popbench.audit.attacks import Attack, Experiment, OutputAttack, ReplayAttack, View
-from popbench.audit.bounds import CONFIDENCE, epsilon_bound, rho_bound
+from popbench.audit.bounds import CONFIDENCE
 from popbench.audit.claim import Claim, power_of
-from popbench.audit.neighbours import neighbours
+from popbench.audit.distinguishing import distinguish
+from popbench.audit.experiment import Experiment, Refused
+from popbench.audit.neighbours import Scenario, large_scenarios, small_scenarios
+from popbench.audit.spending import check_books
+from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Mechanism
 from popbench.mechanisms.threads import one_thread
 from popbench.privacy.budget import Budget
-from popbench.progress import Progress
-from popbench.seeding import generator
 
 FORMAT_VERSION = 1
 
-# (hits, false hits, runs) to a lower bound
-Bound = Callable[[Any, Any, int], np.ndarray]
-
-
-@dataclass(frozen=True)
-class Event:
-    """A score at or above a threshold says 'present'; if `side` is −1, at or below, 'absent'."""
-
-    side: int
-    threshold: float
-
-    def count(self, scores: np.ndarray) -> tuple[int, int]:
-        """How often it says so rightly and wrongly, from (without, with target) scores."""
-        wrong, right = (self.side * scores >= self.side * self.threshold).sum(axis=1)[:: self.side]
-        return int(right), int(wrong)
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    experiment: Experiment
-    attack: Attack
-    events: dict[str, Event]
-    merit: tuple[float, float]
+_RUNS_PER_ROUND, _MOST_ROUNDS = 100, 20  # a round replays one run of each scenario
 
 
 def audit(
-    mechanism: Mechanism, budget: Budget, runs: int, *, noise_scale: float = 1.0, seed: int = 0
+    mechanism: Mechanism,
+    budget: Budget,
+    runs: int,
+    *,
+    noise_scale: float = 1.0,
+    seed: int = 0,
+    margins: bool = False,
 ) -> dict[str, Any]:
-    """The findings as JSON values. `runs` on each dataset decide; others only prepare."""
+    """The findings as JSON values."""
+    if margins and not mechanism.gives_margins:
+        raise PopbenchError("This mechanism gives no margins of error. Drop --margins.")
     claim = Claim.of(budget, mechanism.accounting)
-    bounds: dict[str, Bound] = {
-        "epsilon": partial(epsilon_bound, delta=claim.delta),
-        "rho": rho_bound,
-    }
-    levels = len(getattr(mechanism, "level_split", None) or (1, 1))
-    experiments = [
-        Experiment(mechanism, budget, pair, noise_scale) for pair in neighbours(budget.unit, levels)
-    ]
-    to_fit, to_choose = math.ceil(runs / 10), math.ceil(runs / 4)
-    runner = _Runner(seed, 2 * (len(experiments) * (to_fit + to_choose) + runs))
-    candidates = []
-    with one_thread():
-        for experiment in experiments:
-            labelled = [list(views) for views in runner.views(experiment, "fit", to_fit)]
-            attacks: list[Attack] = [OutputAttack(*labelled), ReplayAttack(experiment)]
-            scores = runner.scores(experiment, "choose", to_choose, attacks)
-            for attack, own in zip(attacks, scores, strict=True):
-                candidates.append(_calibrate(experiment, attack, own, bounds, claim))
-        chosen = max(candidates, key=lambda candidate: candidate.merit)
-        scores = runner.scores(chosen.experiment, "test", runs, [chosen.attack])[0]
+    refusals: dict[str, Refused] = {}
 
-    counts = {name: event.count(scores) for name, event in chosen.events.items()}
-    epsilon, rho = (max(float(bounds[name](*counts[name], runs)), 0.0) for name in bounds)
+    def runnable(scenarios: list[Scenario]) -> list[Experiment]:
+        experiments = [Experiment(mechanism, budget, s, noise_scale, margins) for s in scenarios]
+        for experiment in experiments:
+            try:
+                experiment.run(experiment.scenario.base, np.random.default_rng(0))
+            except Refused as refusal:
+                refusals[experiment.scenario.name] = refusal
+        return [each for each in experiments if each.scenario.name not in refusals]
+
+    levels = len(getattr(mechanism, "level_split", None) or ())
+    with one_thread():
+        if not (small := runnable(small_scenarios(budget.unit, levels or 2))):
+            raise next(iter(refusals.values()))
+        large = runnable(large_scenarios(budget.unit, levels or 3, prior=mechanism.uses_prior))
+        rounds = min(math.ceil(runs / _RUNS_PER_ROUND), _MOST_ROUNDS)
+        books = check_books([*small, *large], rounds, seed)
+        found = distinguish(small, claim, runs, seed)
+
     power = power_of(claim, runs)
+    reasons = [reason for reason in (books.overspent, books.leak) if reason]
+    if claim.broken_by(found.epsilon, found.rho):
+        reasons.append("An attack told the neighbours apart more often than the claim allows.")
     # Without a guarantee, noise priced by ε is still a claim of ε; the paper's TopDown makes one.
-    claims = mechanism.accounting != "none" or any(view.draws for view in labelled[0])
+    claims = mechanism.accounting != "none" or books.measures
     if not claims:
-        verdict = "no claim"
-    elif claim.broken_by(epsilon, rho):
+        verdict, reasons = "no claim", []
+    elif reasons:
         verdict = "violation"
+    elif not books.measurements_repeat:
+        verdict = "cannot be replayed"
+        reasons = ["What it measures changes under one seed. Draw all randomness from `rng`."]
     else:
         verdict = "no violation found" if power.noise_scale_caught else "too few runs to tell"
+    spent = books.spent if claims and books.measurements_repeat else None
     return {
         "format_version": FORMAT_VERSION,
         "verdict": verdict,
+        "reasons": reasons,
         "claimed_epsilon": claim.epsilon if claims else None,
-        "epsilon_lower_bound": epsilon,
+        "epsilon_lower_bound": found.epsilon,
+        "epsilon_spent": None if mechanism.accounting == "zcdp" else spent,
         "delta": claim.delta,
         "claimed_rho": claim.rho if claims else None,
-        "rho_lower_bound": rho,
+        "rho_lower_bound": found.rho,
+        "rho_spent": spent if mechanism.accounting == "zcdp" else None,
+        "repeats": books.output_repeats and books.measurements_repeat,
         "confidence": CONFIDENCE,
         "power": asdict(power),
         "accounting": mechanism.accounting,
         "unit": budget.unit,
         "options": mechanism.model_dump(mode="json"),
         "noise_scale": noise_scale,
+        "margins": margins,
         "data": "simulated",
-        "workload": chosen.experiment.neighbours.name,
-        "attack": chosen.attack.name,
+        "scenarios": [experiment.scenario.name for experiment in (*small, *large)],
+        "scenarios_refused": {name: str(refusal.__cause__) for name, refusal in refusals.items()},
+        "replays": books.replays,
+        "workload": found.workload,
+        "attack": found.attack,
         "runs": runs,
-        "counts": {name: {"hits": h, "false_hits": f} for name, (h, f) in counts.items()},
+        "counts": {name: {"hits": h, "false_hits": f} for name, (h, f) in found.counts.items()},
         "seed": seed,
     }
-
-
-class _Runner:
-    """Each stage and dataset has its own stream of noise, so no run serves twice."""
-
-    def __init__(self, seed: int, planned: int) -> None:
-        self._seed = seed
-        self._planned = planned
-        self._done = 0
-        self._progress = Progress("Audit")
-
-    def views(self, experiment: Experiment, stage: str, runs: int) -> list[Iterator[View]]:
-        return [self._views_of(experiment, stage, present, runs) for present in (0, 1)]
-
-    def scores(
-        self, experiment: Experiment, stage: str, runs: int, attacks: list[Attack]
-    ) -> np.ndarray:
-        """(attacks, without or with the target, runs)"""
-        table = [
-            [[attack.score(view) for attack in attacks] for view in views]
-            for views in self.views(experiment, stage, runs)
-        ]
-        return np.moveaxis(np.array(table), -1, 0)
-
-    def _views_of(
-        self, experiment: Experiment, stage: str, present: int, runs: int
-    ) -> Iterator[View]:
-        rng = generator("audit", self._seed, experiment.neighbours.name, stage, present)
-        for _ in range(runs):
-            yield experiment.run(experiment.neighbours.datasets[present], rng)
-            self._done += 1
-            self._progress.update(self._done / self._planned)
-
-
-def _calibrate(
-    experiment: Experiment,
-    attack: Attack,
-    scores: np.ndarray,
-    bounds: dict[str, Bound],
-    claim: Claim,
-) -> _Candidate:
-    """The event that gives the highest bound on these scores, for each of ε and ρ."""
-    thresholds = np.unique(scores)
-    thresholds = thresholds[:: len(thresholds) // 500 + 1]
-    events = [Event(side, float(t)) for side in (1, -1) for t in thresholds]
-    hits, false_hits = np.array([event.count(scores) for event in events]).T
-    found = {name: bound(hits, false_hits, scores.shape[1]) for name, bound in bounds.items()}
-    # Where no event proves anything yet, the one that separates best is the likeliest to.
-    best = {name: np.lexsort((hits - false_hits, np.maximum(found[name], 0)))[-1] for name in found}
-    share_of_claim = max(
-        found["epsilon"].max() / claim.epsilon, math.sqrt(found["rho"].max() / claim.rho)
-    )
-    merit = float(share_of_claim), float((hits - false_hits).max())
-    return _Candidate(experiment, attack, {name: events[i] for name, i in best.items()}, merit)

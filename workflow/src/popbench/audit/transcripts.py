@@ -70,11 +70,13 @@ class Replay(_AuditNoise):
     def __init__(self, draws: list[Draw]) -> None:
         self.left = draws[::-1]
         self.log_likelihood = 0.0
+        self.exact: list[np.ndarray] = []
 
     def draw(self, kind: str, exact: np.ndarray, scale: float) -> Any:
         if not self.left or self.left[-1].request != (kind, exact.shape, scale):
             raise Diverged
         result = self.left.pop().result
+        self.exact.append(np.array(exact))
         if kind == "select":
             self.log_likelihood += exact[result] / scale - np.logaddexp.reduce(exact / scale)
         elif kind == "gaussian":

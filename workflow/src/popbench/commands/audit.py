@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     size("--runs", type=int, metavar="N", help=f"test runs on each dataset ({RUNS})")
     size("--quick", action="store_true", help=f"the same as --runs {QUICK_RUNS}")
     add("--noise-scale", type=float, default=1.0, metavar="S", help="plant a fault: noise times S")
+    add("--margins", action="store_true", help="audit releases that have margins of error")
     add("--full-size", action="store_true", help="do not shrink the model (slow)")
     add("--seed", type=int, default=0, metavar="S", help="another seed gives a fresh audit")
 
@@ -52,6 +53,7 @@ def main(arguments: argparse.Namespace) -> None:
         runs,
         noise_scale=arguments.noise_scale,
         seed=arguments.seed,
+        margins=arguments.margins,
     )
     print(json.dumps({"mechanism": arguments.mechanism, **findings}, indent=2))
 
