@@ -10,7 +10,6 @@ from scipy import stats
 from popbench.cli import main
 from popbench.commands import heatmap as command
 from popbench.config.heatmap import HeatmapConfig
-from popbench.errors import PopbenchError
 from popbench.heatmaps import outputs
 from popbench.heatmaps.geography.map_data import MapData
 from popbench.heatmaps.inputs.baseline import baseline_of
@@ -125,13 +124,11 @@ def test_without_people_the_guarantee_is_for_each_row(run):
     assert set(pd.read_csv("o/sweeps.csv").query("setting == 'resolution'")["value"]) == {0, 1}
 
 
-def test_a_baseline_gives_its_quantiles_and_cannot_be_the_private_table(tmp_path):
+def test_a_baseline_gives_its_quantiles(tmp_path):
     path = tmp_path / "public.csv"
     path.write_text("id,n\na,1\nb,30\nc,40\nd,50\ne,60\n")
     settings = {"cell": "id", "count": "n", "baseline": str(path), "bands": 3}
     assert baseline_of(HeatmapConfig(table=__file__, **settings)).edges == [40, 50]
-    with pytest.raises(PopbenchError, match="private table"):
-        baseline_of(HeatmapConfig(table=str(path), **settings))
 
 
 @pytest.mark.parametrize(

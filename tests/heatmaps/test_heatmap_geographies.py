@@ -87,6 +87,37 @@ def test_shapes_meet_across_the_antimeridian(read, seam):
     assert right - left == 30
 
 
+@pytest.mark.parametrize(("west", "east"), [(-100, 100), (-170, 170), (-180, 20), (0, 300)])
+@pytest.mark.parametrize("flip", [1, -1])
+def test_a_wide_shape_is_not_taken_for_one_that_crosses(read, west, east, flip):
+    shapes = boxes(wide=(west, 0, east, 5 * flip), above=(5, 5 * flip, 10, 9 * flip))
+    data = read("id,n\nwide,1\n", shapes=shapes, **TOTALS)
+    assert pairs(data) == {("above", "wide")}
+    left, _, right, _ = data.geography.canvas().extent
+    assert right - left == east - west
+
+
+def test_a_lone_shape_crosses_with_its_hole(read):
+    shell, hole = (
+        [(w, s), (e, s), (e, n), (w, n), (w, s)]
+        for w, s, e, n in ((170, 0, -170, 9), (-178, 1, -176, 2))
+    )
+    shapes = json.dumps(
+        [{"id": "a", "geometry": {"type": "Polygon", "coordinates": [shell, hole]}}]
+    )
+    outer, inner = read("id,n\na,1\n", shapes=shapes, **TOTALS).geography.canvas().outlines[0]
+    drawn = shapely.Polygon(outer, [inner])
+    assert drawn.is_valid and drawn.area == 20 * 9 - 2
+
+
+def test_polygons_are_found_in_nested_collections(read):
+    document = json.loads(boxes(a=(0, 0, 1, 1), b=(1, 0, 2, 1)))
+    for _ in range(3):
+        parts = [{"type": "Point", "coordinates": [9, 9]}, document["features"][0]["geometry"]]
+        document["features"][0]["geometry"] = {"type": "GeometryCollection", "geometries": parts}
+    assert pairs(read("id,n\na,1\n", shapes=json.dumps(document), **TOTALS)) == {("a", "b")}
+
+
 def test_records_never_add_a_cell(read):
     data = read("id\nb\nb\nsecret\n", cell="id", cell_list="id\na\nb\n")
     assert (data.geography.cells, data.truth.tolist()) == (["a", "b"], [[0, 2]])

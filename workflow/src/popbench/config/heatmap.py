@@ -96,6 +96,13 @@ class HeatmapConfig(Section):
     def metrics(self) -> list[str]:
         return [*(f"top_{k}" for k in self.top_k), "band", "spearman", "empty"]
 
+    @property
+    def unit(self) -> str:
+        """What a published map protects."""
+        if self.person:
+            return "person"
+        return "counted unit" if self.count or self.simulated else "row"
+
     def located(self, data_dir: str) -> Self:
         """The same settings, with every `data_dir:` path spelled out."""
         paths = {

@@ -130,9 +130,9 @@ def _assumptions(ledger: Ledger) -> list[str]:
         )
     if ledger.relation.unit in ("person", "household"):
         notes.append(
-            "The guarantee takes one row for each person or, in a table of counts, each person "
-            "counted once. Someone who appears more often is protected less, unless all their "
-            "rows are declared as one unit."
+            "Unless a column ties a person's rows together, the guarantee takes one row for each "
+            "person or, in a table of counts, each person counted once. Someone who appears more "
+            "often is protected less."
         )
     return [*notes, _REFUSALS]
 

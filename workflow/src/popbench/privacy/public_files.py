@@ -1,21 +1,31 @@
 """A file that is declared public must not be the private one."""
 
 import filecmp
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from popbench.errors import PopbenchError
 
 
+class NotPublic(PopbenchError):
+    def __init__(self, path: str | Path, role: str) -> None:
+        super().__init__(
+            f"{path} is given as {role}, which must be public, but it is the private file or a "
+            "copy of it. What it holds would be published with no noise. Give a file from a "
+            "public source."
+        )
+
+
 def refuse_private(public: str | Path, private: Iterable[str | Path], role: str) -> None:
     """Refuse a private file, a link to it or a copy of it. An edited copy cannot be noticed."""
-    for path in private:
-        if not (os.path.exists(public) and os.path.exists(path)):
-            continue  # whoever reads it has the better message
-        if os.path.samefile(public, path) or filecmp.cmp(public, path, shallow=False):
-            raise PopbenchError(
-                f"{public} is given as {role}, which must be public, but it is the private file "
-                f"{path} or a copy of it. What it lists would be published with no noise. Give a "
-                "file from a public source."
-            )
+    secrets = [file for path in private for file in _files_in(path)]
+    for file in _files_in(public):
+        if any(filecmp.cmp(file, secret, shallow=False) for secret in secrets):
+            raise NotPublic(public, role)
+
+
+def _files_in(path: str | Path) -> Iterator[Path]:
+    """A file, or a folder's files. Pipes are passed over, since a look would use them up."""
+    for file in Path(path).rglob("*") if Path(path).is_dir() else [Path(path)]:
+        if file.is_file() and file.stat().st_size:
+            yield file

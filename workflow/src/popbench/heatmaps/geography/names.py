@@ -35,6 +35,14 @@ def look_alikes(names: Iterable[str]) -> tuple[str, str] | None:
     return None
 
 
+def spelled_one_way(names: Sequence[str]) -> list[str]:
+    """Each name in the spelling that it and its look-alikes have most often."""
+    times = Counter(names)
+    usual = {_loosely(name): name for name in sorted(times, key=lambda name: (times[name], name))}
+    spelling = {name: usual[_loosely(name)] for name in times}
+    return [spelling[name] for name in names]
+
+
 def places_of(names: Sequence[str], known: Sequence[str]) -> np.ndarray:
     """Each name's place in `known`, or −1.
 

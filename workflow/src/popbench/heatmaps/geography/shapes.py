@@ -11,6 +11,7 @@ from scipy import sparse
 from shapely.affinity import translate
 
 from popbench.errors import PopbenchError, suggestion
+from popbench.heatmaps.geography.antimeridian import join_crossings
 from popbench.heatmaps.geography.map_data import Canvas, Outline
 from popbench.heatmaps.geography.rendering import adjacency_of
 from popbench.heatmaps.limits import CELLS
@@ -33,9 +34,7 @@ def read_shapes(path: str | Path, id_property: str | None) -> dict[str, shapely.
     if not every:
         raise PopbenchError(f"{path} holds no polygons. Export the areas as GeoJSON polygons.")
     if _in_degrees(np.concatenate(every)):
-        for polygons in rings.values():
-            for polygon in polygons:
-                _join_across_antimeridian(polygon)
+        join_crossings([polygon for polygons in rings.values() for polygon in polygons])
     return {
         name: shapely.MultiPolygon([shapely.Polygon(shell, holes) for shell, *holes in polygons])
         for name, polygons in rings.items()
@@ -79,11 +78,7 @@ def _polygons(geometry: Any, place: str) -> list[list[np.ndarray]]:
     if geometry is None:
         return []
     try:
-        if geometry["type"] == "GeometryCollection":
-            areas = [part for part in geometry["geometries"] if "Polygon" in part["type"]]
-            return [polygon for part in areas for polygon in _polygons(part, place)]
-        given = geometry["coordinates"]
-        nested = {"Polygon": [given], "MultiPolygon": given}[geometry["type"]]
+        nested = _coordinates(geometry)
         polygons = [[np.array([p[:2] for p in ring], float) for ring in rings] for rings in nested]
         sound = all(
             ring.shape[1:] == (2,) and len(ring) >= 3 and np.isfinite(ring).all()
@@ -100,19 +95,21 @@ def _polygons(geometry: Any, place: str) -> list[list[np.ndarray]]:
     return [rings for rings in polygons if rings]
 
 
+def _coordinates(geometry: Any) -> list[Any]:
+    """Of each polygon. Collections may nest, and their points and lines are passed over."""
+    found, waiting = [], [geometry]
+    while waiting:
+        part = waiting.pop()
+        if part["type"] == "GeometryCollection":
+            waiting += part["geometries"][::-1]
+        elif part is geometry or "Polygon" in part["type"]:
+            given = part["coordinates"]
+            found += {"Polygon": [given], "MultiPolygon": given}[part["type"]]
+    return found
+
+
 def _in_degrees(points: np.ndarray) -> bool:
     return bool((np.abs(points).max(axis=0) <= (360.001, 90.001)).all())
-
-
-def _join_across_antimeridian(polygon: list[np.ndarray]) -> None:
-    for ring in polygon:
-        x = ring[:, 0]
-        steps = np.abs(np.diff(x))
-        # A step of a full turn runs along the edge of the world, as in Antarctica.
-        if ((steps > 180) & (steps < 360)).any():
-            joined = np.unwrap(x, period=360)
-            if abs(joined[0] - joined[-1]) < 180:
-                x[:] = joined + 360 * np.round((polygon[0][0, 0] - joined[0]) / 360)
 
 
 def touching(shapes: list[shapely.MultiPolygon]) -> sparse.csr_array:

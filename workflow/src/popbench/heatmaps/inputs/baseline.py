@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from popbench.heatmaps.inputs.columns import counts_in
 from popbench.io.tables import read_table, read_text
 
 MAP_FORMAT_VERSION = 1
+_UNIT_ON_FACE = re.compile(r"for each (person|counted unit|row)(?:, who adds at most ([\d,]+))?")
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,6 @@ def baseline_of(config: HeatmapConfig) -> Baseline:
 def _from_table(path: str, config: HeatmapConfig) -> Baseline:
     column = config.count or "count"
     counts = counts_in(read_table(path, [column]), column, path, whole=False)
-    if config.table and Path(path).samefile(config.table):
-        raise PopbenchError(
-            f"{path} is the private table, so a legend fitted to it would leak. "
-            "Give a public table as `baseline`, or leave it out."
-        )
     edges = tidy_edges(counts, config)
     if not edges:
         raise PopbenchError(
@@ -62,6 +60,7 @@ def _from_release(path: Path, config: HeatmapConfig) -> Baseline:
         earlier = json.loads(read_text(path))
         edges = [float(edge) for edge in earlier["legend"]]
         floor, spent = float(earlier["floor"]), float(earlier["total_epsilon"])
+        unit, cap = _unit_and_cap(earlier)
         publishable = earlier["for_publication"] is True
         sound = earlier["format_version"] == MAP_FORMAT_VERSION and 0 < spent < math.inf
     except PopbenchError:
@@ -78,4 +77,20 @@ def _from_release(path: Path, config: HeatmapConfig) -> Baseline:
             f"{path} has a floor of {floor:g}, not {config.floor:g}. Keep its `floor`, so that "
             "the two maps can be compared."
         )
+    if config.publish and (unit, cap) != (config.unit, config.max_per_person):
+        raise PopbenchError(
+            f"{path} protects each {unit} with a cap of {cap:,}, but this map each {config.unit} "
+            f"with a cap of {config.max_per_person:,}, so no one ε describes the series. Keep "
+            "`person`, `count` and `max_per_person` as they were, or start a new series with the "
+            "same `legend` in place of `previous`."
+        )
     return Baseline(edges or None, "kept from an earlier release", spent, publishable)
+
+
+def _unit_and_cap(earlier: dict[str, Any]) -> tuple[str, int]:
+    """A map.json without these keys still states both on its face."""
+    if "unit" in earlier:
+        return earlier["unit"], int(earlier["max_per_person"])
+    if not (stated := _UNIT_ON_FACE.search(" ".join(earlier["face"]))):
+        raise ValueError("no unit")
+    return stated[1], int((stated[2] or "1").replace(",", ""))

@@ -18,8 +18,8 @@ from popbench.heatmaps.inputs.columns import (
     refuse_rows,
 )
 from popbench.heatmaps.inputs.named_cells import named_geography
+from popbench.heatmaps.inputs.private_table import read_private_table
 from popbench.heatmaps.inputs.simulated import simulated_map
-from popbench.io.tables import read_table
 from popbench.limits import check
 
 _TOTALS = {"total", "totals", "grand total", "sum", "all"}
@@ -29,9 +29,7 @@ def read_map(config: HeatmapConfig) -> MapData:
     if config.simulated:
         return simulated_map(config.simulated)
     path = str(config.table)
-    table = read_table(path, config.columns)
-    if table.empty:
-        raise PopbenchError(f"{path} has no rows. Check that it is the file you meant.")
+    table = read_private_table(config)
     notices: list[str] = []
     count = np.ones(len(table))
     if config.count:

@@ -118,7 +118,8 @@ def _table(rows: pd.DataFrame) -> dict[str, Any]:
     at_epsilon = rows[rows["epsilon"] == epsilon].groupby("mechanism", sort=False)
     return {
         "caption": f"{first['dataset_label']}, “{first['query']}” at ε = {in_full(epsilon)}, with "
-        f"a floor of {in_full(first['floor'])} and {first['bands']} bands: mean and its 95% interval",
+        f"a floor of {in_full(first['floor'])} and {first['bands']} bands: "
+        "mean and its 95% interval",
         "columns": ["Mechanism", *map(metric_name, rows["metric"].unique())],
         "rows": [
             [

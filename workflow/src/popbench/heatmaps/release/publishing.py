@@ -1,6 +1,5 @@
 """The one map that may leave: noise through the ledger, then post-processing only."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import Guarantee, guarantee_of
 from popbench.privacy.ledger import Ledger
 from popbench.privacy.noise import NoiseSource, SecureNoise, SeededNoise
+from popbench.privacy.relation import NeighbourRelation
 from popbench.progress import with_progress
 from popbench.seeding import generator
 
@@ -58,18 +58,13 @@ def publish(
         _write(noisy, guarantee, data.geography, data.periods, config, baseline, title, folder)
 
 
-def unit_of(config: HeatmapConfig) -> str:
-    if config.person:
-        return "person"
-    return "counted unit" if config.count or config.simulated else "row"
-
-
 def measure(
     data: MapData, config: HeatmapConfig, noise: NoiseSource
 ) -> tuple[np.ndarray, Guarantee]:
     assert config.publish is not None
     total = config.publish * len(data.periods)
-    ledger = Ledger(Budget(total), "pure", noise)
+    relation = NeighbourRelation(config.unit, periods=len(data.periods))
+    ledger = Ledger(Budget(total), "pure", noise, relation)
     steps = np.rint(data.bounded).astype(np.int64) * STEPS_PER_COUNT
     noisy = [
         ledger.laplace(
@@ -80,31 +75,27 @@ def measure(
         ).counts
         for period, counts in zip(data.periods, steps, strict=True)
     ]
-    unit = unit_of(config)
-    neighbours = f"add or remove one {unit}"
     notes = [
         f"The set of cells is treated as public. It comes from {data.geography.origin}.",
         "Settings that were chosen by looking at the confidential scores are not covered.",
+        "Whether a map is made at all depends on the table: it is refused for an unreadable or "
+        "blank value, a repeated cell, two spellings of one person, or no row on the map.",
     ]
     if len(data.periods) > 1:
-        neighbours += f" in each of {len(data.periods)} periods"
         notes.append(f"The periods are public. Within one period, ε is {config.publish:g}.")
     if config.person:
-        notes.append(f"Each person adds at most {config.max_per_person} to a period's counts.")
+        notes.append(
+            f"All rows with one '{config.person}' are taken as one person, who adds at most "
+            f"{config.max_per_person} to a period's counts."
+        )
     else:
         notes.append(
-            f"The guarantee is for each {unit}, not each person: "
+            f"The guarantee is for each {config.unit}, not each person: "
             "someone who is counted m times in a period has m times the ε."
         )
     if config.simulated:
         notes.append("The data is simulated.")
-    guarantee = replace(
-        guarantee_of(ledger, noise, notes),
-        statement=f"Pure ε-differential privacy with ε = {total:g} ({neighbours}).",
-        unit=unit,
-        neighbours=neighbours,
-    )
-    return np.array(noisy) / STEPS_PER_COUNT, guarantee
+    return np.array(noisy) / STEPS_PER_COUNT, guarantee_of(ledger, noise, notes)
 
 
 def picture_name(period: int, periods: int) -> str:
@@ -147,6 +138,8 @@ def _write(
         "for_publication": guarantee.for_publication,
         "epsilon": config.publish,
         "total_epsilon": total,
+        "unit": config.unit,
+        "max_per_person": config.max_per_person,
         "periods": [name for name in periods if name],
         "floor": legend.floor,
         "legend": legend.edges.tolist(),
@@ -159,7 +152,7 @@ def _face(
     geography: Geography, config: HeatmapConfig, legend: str, total: float, smooths: bool
 ) -> list[str]:
     assert config.publish is not None
-    privacy = f"Differential privacy: ε = {in_full(config.publish)} for each {unit_of(config)}"
+    privacy = f"Differential privacy: ε = {in_full(config.publish)} for each {config.unit}"
     if config.person:
         privacy += f", who adds at most {config.max_per_person:,} to the counts"
     if total > config.publish:
