@@ -143,7 +143,10 @@ def tables(analysis: Analysis) -> list[dict[str, Any]]:
         rows = [
             [
                 in_full(epsilon),
-                *(score(*row, runs="draws") for row in group[["mean", "low", "high"]].to_numpy()),
+                *(
+                    score(mean, low, high, "draws")
+                    for mean, low, high in group[["mean", "low", "high"]].to_numpy()
+                ),
             ]
             for epsilon, group in chosen.groupby("epsilon")
         ]

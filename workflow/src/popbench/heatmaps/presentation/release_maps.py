@@ -124,7 +124,7 @@ def _table(rows: pd.DataFrame) -> dict[str, Any]:
         "rows": [
             [
                 group["mechanism_label"].iloc[0],
-                *(score(*row, runs="draws") for row in group[["mean", "low", "high"]].to_numpy()),
+                *(score(*row) for row in group[["mean", "low", "high"]].to_numpy()),
             ]
             for _, group in at_epsilon
         ],
