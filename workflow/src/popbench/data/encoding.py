@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from popbench.data.cells import cells_for, spelling_hint
 from popbench.data.labels import Matcher, bin_edges, meaning, plain_number
 from popbench.data.population import Population
 from popbench.data.regions import encode_regions
 from popbench.data.schema import Feature, Schema
-from popbench.errors import PopbenchError, suggestion
-from popbench.io.numerals import parse_numbers
-from popbench.io.tables import rows_at_fault
+from popbench.errors import PopbenchError
+from popbench.io.reading_notes import notes_of
+from popbench.io.tables import parse_cells, rows_at_fault
 
 
 def encode_people(table: pd.DataFrame, schema: Schema, path: str | Path, fix: str) -> Population:
@@ -38,14 +39,14 @@ def _encode_feature(
     table: pd.DataFrame, feature: Feature, path: str | Path, fix: str
 ) -> np.ndarray:
     """A listed value wins over a bin, so that a code such as 999 can stand apart."""
-    cells = table[feature.name].astype("category").array
+    cells = cells_for(table, feature.name, feature.labels)
     used = np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.categories)))
     texts = cells.categories[used].astype("str")
     matcher = Matcher(feature.labels)
     bins = sorted((edges, i) for i, x in enumerate(feature.labels) if (edges := bin_edges(x)))
     if bins:
         place = f"{path}: column '{feature.name}'"
-        numbers = parse_numbers(texts, table.attrs.get("separator"), place)
+        numbers = parse_cells(table, feature.name, texts, place)
         lows, highs = np.array([edges for edges, _ in bins]).T
         slot = np.searchsorted(lows, numbers, side="right") - 1
         inside = (slot >= 0) & (numbers < highs[slot])
@@ -56,7 +57,8 @@ def _encode_feature(
         words = np.isnan(numbers) | texts.isin(feature.labels)
         codes[words] = [matcher.code(text) for text in texts[words].tolist()]
     else:
-        codes = np.array(matcher.codes(texts.tolist()), dtype=np.int32)
+        loosely = notes_of(table).pins.ignore_leading_zeros
+        codes = np.array(matcher.codes(texts.tolist(), loosely), dtype=np.int32)
     lookup = np.zeros(len(cells.categories), dtype=np.int32)
     lookup[used] = codes
     if (codes >= 0).all():
@@ -71,7 +73,7 @@ def _encode_feature(
         span = f"from {plain_number(lows[0])} to below {plain_number(highs[-1])}"
         hint = f"The bins take numbers {span}; anything else must be under `values`."
     else:
-        hint = suggestion(first, [label for label in feature.labels if label])
+        hint = spelling_hint(table, first, [label for label in feature.labels if label])
     raise PopbenchError(
         f"{path}: column '{feature.name}' has values outside the schema in "
         f"{rows_at_fault(table, wrong)}: {names}{', ...' * (len(strays) > 5)}. {hint} {fix}"

@@ -60,13 +60,16 @@ class Matcher:
                 return code
         return -1
 
-    def codes(self, texts: Sequence[str]) -> list[int]:
+    def codes(self, texts: Sequence[str], ignore_leading_zeros: bool = False) -> list[int]:
         """The same for all the texts of a column.
 
         A spreadsheet turns 01 into 1 throughout. A column that has both may mean two things by
-        them, so then only the declared spelling is accepted.
+        them, so then only the declared spelling is accepted. Other texts can thus get a text
+        refused, but never change its label.
         """
         codes = [self.code(text) for text in texts]
+        if ignore_leading_zeros:
+            return codes
         digits = [without_point(text) for text in texts]
         spellings: dict[int, set[str]] = {}
         for code, text in zip(codes, digits, strict=True):

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from popbench.data.cells import cells_for, spelling_hint
 from popbench.data.hierarchy import PATH_JOINER, Hierarchy
 from popbench.data.labels import Matcher
-from popbench.errors import PopbenchError, suggestion
+from popbench.errors import PopbenchError
+from popbench.io.reading_notes import notes_of
 from popbench.io.tables import rows_at_fault
 
 
@@ -17,13 +19,14 @@ def encode_regions(
     """Each row's leaf. A code is looked up among the children of the row's parent."""
     of_row = np.zeros(len(table), dtype=np.int64)
     of_leaf = np.zeros(hierarchy.n_leaves, dtype=np.int64)
+    zeros = notes_of(table).pins.ignore_leading_zeros
     for depth, column in enumerate(hierarchy.columns):
         codes, labels = pd.factorize(pd.Index([p[depth] for p in hierarchy.leaves], dtype="str"))
         # A pair (parent, label) as one number; the spare label is for unknown text.
         base = len(labels) + 1
         leaf_parents = of_leaf
         of_leaf, nodes = pd.factorize(of_leaf * base + codes)
-        cells = table[column].astype("category").array
+        cells = cells_for(table, column, labels)
         texts = cells.categories.astype("str")
         # Known labels come first, so one pass numbers the texts too.
         numbered = pd.factorize(labels.append(texts))[0][len(labels) :]
@@ -32,7 +35,7 @@ def encode_regions(
         if (of_row < 0).any():
             children = labels[nodes % base].tolist()
             starts = np.searchsorted(nodes // base, np.arange(leaf_parents[-1] + 2))
-            of_row = _match_loosely(parents, cells.codes, texts.tolist(), children, starts)
+            of_row = _match_loosely(parents, cells.codes, texts.tolist(), children, starts, zeros)
         if (wrong := of_row < 0).any():
             row = wrong.argmax()
             above = hierarchy.leaves[np.searchsorted(leaf_parents, parents[row])][:depth]
@@ -42,7 +45,7 @@ def encode_regions(
             raise PopbenchError(
                 f"{path}: column '{column}' has regions outside the hierarchy in "
                 f"{rows_at_fault(table, wrong)}: {found}{under}. "
-                f"{suggestion(cells[row], siblings[:5000])} {fix}"
+                f"{spelling_hint(table, cells[row], siblings[:5000])} {fix}"
             )
     return of_row
 
@@ -53,6 +56,7 @@ def _match_loosely(
     texts: list[str],
     children: list[str],
     starts: np.ndarray,
+    ignore_leading_zeros: bool,
 ) -> np.ndarray:
     """Each row's node or −1, where the nodes under parent p run from starts[p] to starts[p+1]."""
     of_row, pairs = pd.factorize(parents * len(texts) + text_codes, sort=True)
@@ -61,6 +65,7 @@ def _match_loosely(
     for parent in np.flatnonzero(np.diff(runs)):
         run = slice(runs[parent], runs[parent + 1])
         matcher = Matcher(children[starts[parent] : starts[parent + 1]])
-        codes = np.array(matcher.codes([texts[i] for i in (pairs[run] % len(texts)).tolist()]))
+        found = [texts[i] for i in (pairs[run] % len(texts)).tolist()]
+        codes = np.array(matcher.codes(found, ignore_leading_zeros))
         nodes[run] = np.where(codes < 0, -1, starts[parent] + codes)
     return nodes[of_row]

@@ -1,4 +1,4 @@
-"""What the CSV and Parquet readers share: finding columns, and tidying their text."""
+"""What all readers share: finding columns, and tidying their text."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popbench.errors import PopbenchError, suggestion
+from popbench.io.names import PADDING, clean, fold
 from popbench.io.spreadsheet import unguarded
-from popbench.io.text import PADDING, clean, fold
 
 
 def choose_columns(
@@ -40,6 +40,12 @@ def choose_columns(
             hint = suggestion(name, [other[:60] for other in names if other])
             raise PopbenchError(f"{path} has no column '{name}'. {hint}")
     return chosen
+
+
+def holds_lists(path: str | Path, column: str) -> PopbenchError:
+    return PopbenchError(
+        f"{path}: column '{column}' holds lists or records. Give it one value a row."
+    )
 
 
 def categorical(texts: pa.Array, codes: np.ndarray, *, guarded: bool = False) -> pd.Categorical:

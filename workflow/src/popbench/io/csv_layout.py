@@ -1,74 +1,80 @@
 """Find a CSV file's separator and its header, below any title."""
 
-import csv
-import io
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from popbench.errors import PopbenchError
-from popbench.io.spreadsheet import unguarded
-from popbench.io.text import clean, fold
+from popbench.io.csv_guessing import Row, guess_header, is_fixed_width, split_rows
+from popbench.io.names import fold
+from popbench.io.pins import Pins
+from popbench.io.r_tables import has_r_header, has_row_names
 
+HEAD_LINES = 200
 _SEPARATORS = ",;\t|"
-_HEAD_LINES = 200
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d")
+
+_Header = tuple[str, Row]  # with its separator
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
     names: list[str]  # '' where a column has no name
-    header_line: int  # the line on which the header ends, from 1
-
-
-@dataclass(frozen=True)
-class _Row:
-    line: int
-    cells: list[str]
-    after_gap: bool
+    first_line: int  # of the header, from 1
+    last_line: int
+    row_names: bool  # whether each row starts with a field that the header lacks
 
     @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+    def fields(self) -> list[str]:
+        return [""] * self.row_names + self.names
 
     @property
-    def is_text(self) -> bool:
-        return not any(_NUMBER.fullmatch(cell) for cell in self.cells)
+    def is_from_r(self) -> bool:
+        return self.row_names or self.separator == " "
+
+    def unusual(self) -> dict[str, Any]:
+        """The pins for whatever is not as in a plain CSV file."""
+        plain = {"separator": ",", "header_line": 1, "row_names": False}
+        found = zip(plain, (self.separator, self.first_line, self.row_names), strict=True)
+        return {key: value for key, value in found if value != plain[key]}
 
 
-def find_layout(data: bytes, wanted: Sequence[str], path: str | Path) -> Layout:
-    """The row that has the most `wanted` names is the header; failing that, its shape tells."""
-    head = data[: end_of_line(data, _HEAD_LINES)].decode()
+def find_layout(
+    data: bytes, wanted: Sequence[str] | None, optional: Sequence[str], pins: Pins, path: str | Path
+) -> Layout:
+    above = (pins.header_line or 1) - 1
+    head = data[: end_of_line(data, above + HEAD_LINES)].decode()
     if re.match(r"\s*<(!doctype|html|\?xml|table)|\s*(\[\s*)?\{\s*\"", head, re.IGNORECASE):
         raise PopbenchError(f"{path} is HTML, XML or JSON, not a table. Export it as CSV.")
-    separators = _SEPARATORS
-    if stated := re.match(r'"?sep=([\t -~])"?[,;\t]*\n', head, re.IGNORECASE):
-        separators, head = stated[1], head[stated.end() - 1 :]
-    readings = {separator: rows for separator in separators if (rows := _rows(head, separator))}
-    if len(readings) < len(separators):
+    separators = pins.separator
+    if stated := re.match(r'"?sep=([\t -!#-~])"?[,;\t]*\n', head, re.IGNORECASE):
+        separators, head = separators or stated[1], head[stated.end() - 1 :]
+    head = "\n" * min(above, len(head)) + "".join(head.split("\n", above)[above:])
+    separators = separators or (" " if has_r_header(head) else _SEPARATORS)
+    readings = {separator: split_rows(head, separator) for separator in separators}
+    if pins.header_line and not all(r and r[0].first_line == above + 1 for r in readings.values()):
+        raise PopbenchError(f"{path}: line {above + 1} is empty. Correct `header_line`.")
+    if not all(readings.values()):
         raise PopbenchError(f"{path} is empty. It needs a header, then one row for each record.")
-    folded = {fold(name) for name in wanted}
 
-    def matches(row: _Row) -> int:
-        return len(folded.intersection(map(fold, row.cells))) if folded else 0
+    folded = {fold(name) for name in [*(wanted or ()), *optional]}
+    if pins.header_line or separators == " ":
+        tops = [(separator, rows[0]) for separator, rows in readings.items()]
+        separator, header = max(tops, key=lambda top: (top[1].matches(folded), len(top[1].cells)))
+    else:
+        separator, header = guess_header(readings, folded)
+        if pins.private and wanted:
+            separator, header = _settled(readings, wanted, (separator, header), pins, path)
+    if separators == _SEPARATORS and not header.matches(folded):
+        separator, header = _split_by_spaces(head, folded, path) or (separator, header)
 
-    def fit(separator: str) -> tuple[int, int, int]:
-        rows = readings[separator]
-        width, agreeing = _usual_width(rows)
-        # A bar also joins alternatives inside the cells of a one-column file.
-        splits = width > 1 and (separator != "|" or len(rows[0].cells) > 1)
-        return max(map(matches, rows[:50])), agreeing * splits, width * splits
-
-    separator = max(readings, key=fit)
-    rows = readings[separator]
-    by_shape = _header_by_shape(rows)
-    # A record can hold a wanted name by chance, but it is like the records around it.
-    others = [row for index, row in enumerate(rows[:50]) if _stands_out(rows[index:])]
-    header = max([by_shape, *others], key=matches)
-    return Layout(separator, header.cells, header.line)
+    row_names = pins.row_names
+    if row_names is None:
+        body = "".join(head.split("\n", header.last_line)[header.last_line :])
+        row_names = has_row_names(body, separator, header.cells)
+    return Layout(separator, header.cells, header.first_line, header.last_line, row_names)
 
 
 def end_of_line(data: bytes, line: int) -> int:
@@ -81,62 +87,46 @@ def end_of_line(data: bytes, line: int) -> int:
     return offset
 
 
-def _rows(head: str, separator: str) -> list[_Row]:
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
-    rows, after_gap = [], False
-    for record in reader:
-        cells = [unguarded(clean(cell)) for cell in record]
-        if any(cells):
-            rows.append(_Row(reader.line_num, cells, after_gap))
-        after_gap = not any(cells)
-    return rows
+def _settled(
+    readings: dict[str, list[Row]],
+    wanted: Sequence[str],
+    guess: _Header,
+    pins: Pins,
+    path: str | Path,
+) -> _Header:
+    """The first line that names every wanted column, which no row below it can change.
+
+    The `guess` from all rows is returned only if it lacks a column, and so leads to a refusal.
+    """
+    needed = set(map(fold, wanted))
+    full = [
+        (separator, row)
+        for separator, rows in readings.items()
+        if (row := next((row for row in rows if row.matches(needed) == len(needed)), None))
+    ]
+    if not full:
+        return guess
+    separator, header = min(full, key=lambda found: (found[1].first_line, -len(found[1].cells)))
+    guessed = guess[1]
+    if guessed.matches(needed) < len(needed):
+        return (separator, header) if header is readings[separator][0] else guess
+    if guessed.first_line != header.first_line and guessed.cells != header.cells:
+        advice = pins.advice("If the second is the header", "header_line", guessed.first_line)
+        raise PopbenchError(
+            f"{path}: lines {header.first_line} and {guessed.first_line} both name the columns."
+            f"{advice}"
+        )
+    return separator, header
 
 
-def _usual_width(rows: list[_Row]) -> tuple[int, int]:
-    """The commonest number of cells, and the rows that have it."""
-    # Lines of title that stand apart should not outvote a short table.
-    gaps = [index for index, row in enumerate(rows[:-1]) if row.after_gap]
-    titles = gaps[0] if gaps and all(len(row.cells) == 1 for row in rows[: gaps[0]]) else 0
-    widths = Counter(len(row.cells) for row in rows[titles:])
-    return max(widths.items(), key=lambda item: (item[1], item[0]))
-
-
-def _header_by_shape(rows: list[_Row]) -> _Row:
-    width = _usual_width(rows)[0]
-    used = max(row.filled for row in rows if len(row.cells) == width)
-    for index, row in enumerate(rows[:20]):
-        if index and row.after_gap and row.filled >= used and _heads_numbers(rows[index:]):
-            return row
-    for index, (row, below) in enumerate(zip(rows, [*rows[1:], None], strict=True)):
-        # Exports leave the name of a first column of row numbers blank.
-        if row.filled + (not row.cells[0]) <= used / 2:
-            continue
-        if below and row.cells[0].startswith("#") and len(row.cells) != width:
-            continue
-        names = len({*row.cells[1:], row.cells[0] or "row"} - {""})
-        # Names of groups of columns repeat or leave gaps, above the true header.
-        is_sparser = below and names < len(set(below.cells) - {""}) == used
-        if not (is_sparser and _heads_numbers(rows[index + 1 :])):
-            return row
-    return rows[0]
-
-
-def _stands_out(rows: list[_Row]) -> bool:
-    """Whether most of the first row's cells are words that do not come again below them."""
-    first, below = rows[0], [row for row in rows[1:20] if row.cells != rows[0].cells]
-    usual = {place for row in below for place in enumerate(row.cells)}
-    named = [place for place in enumerate(first.cells) if place[1]]
-    return sum(p not in usual and not _NUMBER.fullmatch(p[1]) for p in named) > len(named) / 2
-
-
-def _heads_numbers(rows: list[_Row]) -> bool:
-    """Whether the first row is text above columns of numbers, and nothing like those rows."""
-    first, below = rows[0], rows[1:20]
-    columns = list(zip(*(row.cells for row in below), strict=False))
-    return (
-        first.is_text
-        and not {"NA", "N/A", "N", "NaN", "NULL", "."} & set(first.cells)
-        and not any(cell in column for cell, column in zip(first.cells, columns, strict=False))
-        and any(all(_NUMBER.fullmatch(cell) for cell in column) for column in columns)
-    )
+def _split_by_spaces(head: str, folded: set[str], path: str | Path) -> _Header | None:
+    """For a file in which no other separator brings out a wanted name."""
+    if is_fixed_width(head):
+        raise PopbenchError(
+            f"{path} looks like a fixed-width file, whose fields are told by their places in the "
+            "line. Open it with its record layout (read_fwf in R or pandas, infix in Stata), and "
+            "save it as CSV with a header."
+        )
+    top = split_rows(head, " ")[0]
+    is_words = not re.search(f"[{_SEPARATORS}]", "".join(top.cells))
+    return (" ", top) if is_words and top.matches(folded) > len(folded) / 2 else None

@@ -1,7 +1,6 @@
 """Read the chosen columns of a CSV file: by Arrow where it is regular, else row by row."""
 
 import csv
-import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,55 +13,80 @@ from pyarrow import csv as arrow_csv
 from popbench.errors import PopbenchError
 from popbench.io.columns import categorical, choose_columns
 from popbench.io.csv_layout import Layout, end_of_line, find_layout
-from popbench.io.text import PADDING, fold, read_utf8
-
-_Cells = tuple[list[pd.Categorical], np.ndarray]  # the chosen columns, and each row's line
+from popbench.io.csv_rows import Cells, is_empty, read_rows
+from popbench.io.encodings import unmarked_utf16
+from popbench.io.names import PADDING, fold
+from popbench.io.pins import Pins
+from popbench.io.r_tables import without_r_spellings
+from popbench.io.reading_notes import ReadingNotes, notes_of
+from popbench.io.text import as_utf8, read_bytes
 
 _TOTALS = {"total", "totals", "grand total", "sum", "subtotal", "summe", "gesamt"}
 
 
 def read_csv(
-    path: str | Path, wanted: Sequence[str] | None, optional: Sequence[str]
+    path: str | Path, wanted: Sequence[str] | None, optional: Sequence[str], pins: Pins
 ) -> pd.DataFrame:
-    data = read_utf8(path)
-    layout = find_layout(data, [*(wanted or ()), *optional], path)
+    data = read_bytes(path)
+    encoding = unmarked_utf16(data)
+    data = as_utf8(data, path, pins)
+    table = parse_csv(data, path, wanted, optional, pins)
+    if encoding:
+        notes_of(table).found["encoding"] = encoding
+    return table
+
+
+def parse_csv(
+    data: bytes, path: str | Path, wanted: Sequence[str] | None, optional: Sequence[str], pins: Pins
+) -> pd.DataFrame:
+    layout = find_layout(data, wanted, optional, pins, path)
+    if layout.is_from_r:
+        start = end_of_line(data, layout.last_line)
+        data = data[:start] + without_r_spellings(data[start:], layout.separator)
     chosen = choose_columns(layout.names, wanted, optional, path)
+    chosen = {name: position + layout.row_names for name, position in chosen.items()}
     positions = sorted(set(chosen.values())) or [0]
-    columns, lines = _read_regular(data, layout, positions) or _read_rows(
-        data, layout, positions, path
-    )
-    by_position = dict(zip(positions, columns, strict=True))
+    cells = None if pins.multiline else _read_regular(data, layout, positions)
+    cells = cells or read_rows(data, layout, positions, pins, path)
+    by_position = dict(zip(positions, cells.columns, strict=True))
     table = pd.DataFrame(
         {
             name: by_position[position]
             for name, position in chosen.items()
-            if layout.names[position] or any(by_position[position].categories)
+            if layout.fields[position] or any(by_position[position].categories)
         },
-        index=pd.Index(lines, name="line"),
+        index=pd.Index(cells.lines, name="line"),
     )
-    table.attrs["separator"] = layout.separator
     _refuse_totals(data, layout, path)
-    return table
+    found = layout.unusual() | ({"multiline": True} if cells.needs_multiline else {})
+    return ReadingNotes(pins, layout.separator, found).attach(table)
 
 
-def _read_regular(data: bytes, layout: Layout, positions: list[int]) -> _Cells | None:
-    """None unless each line is one row, as wide as the header."""
-    start, stop = end_of_line(data, layout.header_line), len(data)
+def _read_regular(data: bytes, layout: Layout, positions: list[int]) -> Cells | None:
+    """None unless each line is one row, as wide as the header.
+
+    One row can send the whole file to `read_rows`, so this must give exactly what that would.
+    """
+    start, stop = end_of_line(data, layout.last_line), len(data)
     while stop > start and data[stop - 1] in b"\n \x1a":
         stop -= 1
-    header = data[end_of_line(data, layout.header_line - 1) : start]
-    if data.find(b"\n" + header, start - 1) >= 0:
+    # Arrow does not skip the spaces before a field, or before its opening quote.
+    spaced_quote = re.compile(rb"[\n%b] +\"" % re.escape(layout.separator.encode()))
+    has_quotes = data.find(b'"', start) >= 0
+    if layout.separator == " " or (
+        has_quotes and data.find(b' "', start) >= 0 and spaced_quote.search(data, start - 1)
+    ):
         return None
-    if data.find(b'"', start) >= 0 and f'{layout.separator} "'.encode() in data:
-        return None
-    names = [str(position) for position in range(len(layout.names))]
+    names = [str(position) for position in range(len(layout.fields))]
     kept = [names[position] for position in positions]
     body = pa.py_buffer(data)[start:stop]
     try:
         table = arrow_csv.read_csv(
             body,
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
-            arrow_csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator, ignore_empty_lines=False, newlines_in_values=has_quotes
+            ),
             arrow_csv.ConvertOptions(
                 include_columns=kept,
                 column_types=dict.fromkeys(kept, pa.dictionary(pa.int32(), pa.string())),
@@ -76,78 +100,24 @@ def _read_regular(data: bytes, layout: Layout, positions: list[int]) -> _Cells |
         return None
     encoded = [column.combine_chunks() for column in table.unify_dictionaries().columns]
     columns = [categorical(c.dictionary, c.indices.to_numpy(), guarded=True) for c in encoded]
+    if all(layout.fields[p] in c.categories for p, c in zip(positions, columns, strict=True)):
+        return None  # the header may come again
     # A row that is blank in the chosen columns is still a record if another column is filled.
     keep = np.zeros(len(ends), dtype=bool)
     for column in columns:
         keep |= np.asarray(column.categories != "")[column.codes]
     for row in np.flatnonzero(~keep).tolist():
         line = data[ends[row - 1] + 1 if row else start : ends[row]]
-        keep[row] = not _is_empty(line.decode(), layout.separator)
+        keep[row] = not is_empty(line.decode(), layout.separator)
     if not keep.all():
         columns = [column[keep].remove_unused_categories() for column in columns]
-    return columns, np.flatnonzero(keep) + layout.header_line + 1
+    return Cells(columns, np.flatnonzero(keep) + layout.last_line + 1)
 
 
 def _line_ends(body: np.ndarray) -> np.ndarray:
     step = 1 << 20
     ends = [np.flatnonzero(body[at : at + step] == 10) + at for at in range(0, len(body), step)]
     return np.concatenate([*ends, [len(body)]])
-
-
-def _is_empty(line: str, separator: str) -> bool:
-    """Quotes around the first cell alone are how a record of blanks is told from a gap."""
-    if line.startswith('""') and not line[2:].strip(separator + "\n"):
-        return False
-    return not line.replace('""', "").strip(PADDING + separator)
-
-
-def _read_rows(data: bytes, layout: Layout, positions: list[int], path: str | Path) -> _Cells:
-    lines = io.StringIO(data[end_of_line(data, layout.header_line) :].decode()).readlines()
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
-    width = len(layout.names)
-    named = max(position for position, name in enumerate(layout.names) if name) + 1
-    cells: list[list[str]] = [[] for _ in positions]
-    numbers, done = [], 0
-    for record in reader:
-        first, done = done, reader.line_num
-        number = layout.header_line + first + 1
-        if done > first + 1:
-            _refuse_open_quote(lines[first:done], layout, f"{path}, line {number}")
-        if not (record and record[0].strip(PADDING)) and _is_empty(lines[first], layout.separator):
-            continue
-        if len(record) != width:
-            if len(record) < named or "".join(record[width:]).strip(PADDING):
-                raise _wrong_width(len(record), named, layout, f"{path}, line {number}")
-            record += [""] * (width - len(record))
-        # Files that were joined end to end repeat their header.
-        if named > 1 and record[:width] == layout.names:
-            continue
-        numbers.append(number)
-        for column, position in zip(cells, positions, strict=True):
-            column.append(record[position])
-    encoded = [pa.array(column, pa.large_string()).dictionary_encode() for column in cells]
-    columns = [categorical(c.dictionary, c.indices.to_numpy(), guarded=True) for c in encoded]
-    return columns, np.array(numbers, dtype=np.int64)
-
-
-def _refuse_open_quote(lines: list[str], layout: Layout, place: str) -> None:
-    try:
-        list(csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        raise PopbenchError(
-            f'{place}: a quote (") opens and is not closed, so it would swallow the lines below. '
-            "Close it or delete it."
-        ) from None
-
-
-def _wrong_width(found: int, width: int, layout: Layout, place: str) -> PopbenchError:
-    fix = "Delete the line if it is a note; otherwise complete it, as the file may be cut off."
-    if found > width:
-        fix = f"Put quotes around any value that contains {layout.separator!r}."
-    return PopbenchError(
-        f"{place} has {found} field{'s' * (found != 1)}, but the header on line "
-        f"{layout.header_line} has {width}. {fix}"
-    )
 
 
 def _refuse_totals(data: bytes, layout: Layout, path: str | Path) -> None:
@@ -161,7 +131,7 @@ def _refuse_totals(data: bytes, layout: Layout, path: str | Path) -> None:
     if not all(re.fullmatch(r"[-+]?\d[\d.,\s]*", cell) for cell in others):
         return
     # A label that other rows have too is an ordinary value.
-    start = end_of_line(data, layout.header_line)
+    start = end_of_line(data, layout.last_line)
     stop = max(len(data) - 100_000, 0) + len(tail)
     if data.count(label.encode(), start, stop) == 1:
         number = data.count(b"\n", 0, stop) + 1

@@ -1,39 +1,116 @@
-"""Read the chosen columns of a Parquet file as the text that a CSV export would hold."""
+"""Read the chosen columns of a Parquet file, or a folder of them, as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pandas.api.types import union_categoricals
 
 from popbench import limits
 from popbench.errors import PopbenchError
-from popbench.io.columns import categorical, choose_columns
-from popbench.io.text import clean, open_input
+from popbench.io.columns import categorical, choose_columns, holds_lists
+from popbench.io.formats import format_of, table_files
+from popbench.io.names import clean
+from popbench.io.pins import Pins
+from popbench.io.reading_notes import ReadingNotes
+from popbench.io.text import open_input
+from popbench.io.typed_cells import arrow_as_text
+from popbench.progress import with_progress
+
+_BLANK_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_parquet(
-    path: str | Path, wanted: Sequence[str] | None, optional: Sequence[str]
+    path: str | Path, wanted: Sequence[str] | None, optional: Sequence[str], pins: Pins
 ) -> pd.DataFrame:
+    files, rows = _parts(path), 0
+    for file in files:
+        with _opened(file) as part:
+            rows += part.metadata.num_rows
+        limits.check(f"Rows in {path}", rows, limits.ROWS, "Use a part of it.")
+    # Each file is read by its own types, so that none can change how another is read.
+    parts = [
+        _read_part(file, _partition(file.relative_to(path)), wanted, optional, pins)
+        for file in with_progress(files, f"Reading {path}")
+    ]
+    for file, part in zip(files, parts, strict=True):
+        if odd := part.keys() ^ parts[0].keys():
+            raise PopbenchError(
+                f"Only one of {files[0]} and {file} has the column '{min(odd)}'. "
+                "Keep the parts of one table in the folder, and nothing else."
+            )
+    columns = parts[0]
+    if len(parts) > 1:
+        columns = {name: union_categoricals([part[name] for part in parts]) for name in columns}
+    table = pd.DataFrame(columns, index=pd.RangeIndex(1, rows + 1, name="row"))
+    return ReadingNotes(pins).attach(table)
+
+
+def _parts(path: str | Path) -> list[Path]:
+    files = table_files(path)
+    others = [file for file in files if format_of(file) != "parquet"]
+    if len(others) == len(files):
+        raise PopbenchError(f"{path} is a folder with no Parquet files. Name one file.")
+    if others:
+        raise PopbenchError(
+            f"{others[0]} is not a Parquet file, unlike others in {path}. If it is no part of "
+            "the table, move it away or start its name with '_'."
+        )
+    if Path(path, "_delta_log").exists() or Path(path, "_temporary").exists():
+        raise PopbenchError(
+            f"{path} is a Delta table or an unfinished export, so its files may repeat or lack "
+            "rows. Export it again as plain Parquet."
+        )
+    return files
+
+
+def _partition(file: Path) -> dict[str, str]:
+    """The values in folder names such as state=01. They stay text, with their leading zeros."""
+    pairs = [folder.split("=", 1) for folder in file.parts[:-1] if "=" in folder]
+    return {
+        clean(unquote(name)): "" if value == _BLANK_PARTITION else unquote(value)
+        for name, value in pairs
+    }
+
+
+def _read_part(
+    path: Path,
+    partition: dict[str, str],
+    wanted: Sequence[str] | None,
+    optional: Sequence[str],
+    pins: Pins,
+) -> dict[str, pd.Categorical]:
+    with _opened(path) as file:
+        rows = file.metadata.num_rows
+        fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
+        if wanted is None:
+            fields = [field for field in fields if not pa.types.is_nested(field.type)]
+        names = [clean(field.name) for field in fields]
+        names += [name for name in partition if name not in names]
+        columns = {}
+        for name, position in choose_columns(names, wanted, optional, path).items():
+            if position >= len(fields):
+                value = pa.array([partition[names[position]]] * bool(rows), pa.large_string())
+                columns[name] = categorical(value, np.zeros(rows, dtype=np.int8))
+                continue
+            field = fields[position]
+            if pa.types.is_nested(field.type):
+                raise holds_lists(path, name)
+            values = file.read([field.name], use_threads=False).column(0).combine_chunks()
+            columns[name] = arrow_as_text(values, field, pins.decimal_of(name))
+        return columns
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with open_input(path) as handle:
-            file = pq.ParquetFile(handle, pre_buffer=False)
-            rows = file.metadata.num_rows
-            limits.check(f"Rows in {path}", rows, limits.ROWS, "Use a part of it.")
-            fields = [f for f in file.schema_arrow if not f.name.startswith("__index_level_")]
-            if wanted is None:
-                fields = [field for field in fields if not pa.types.is_nested(field.type)]
-            chosen = choose_columns([clean(f.name) for f in fields], wanted, optional, path)
-            columns = {}
-            for name, position in chosen.items():
-                field = fields[position]
-                if pa.types.is_nested(field.type):
-                    raise PopbenchError(
-                        f"{path}: column '{name}' holds lists or records. Give it one value a row."
-                    )
-                columns[name] = _as_text(file.read([field.name], use_threads=False).column(0))
+            yield pq.ParquetFile(handle, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
@@ -41,23 +118,3 @@ def read_parquet(
             f"{path} is a damaged or cut-off Parquet file ({str(error).strip()}). "
             "Copy or export it again."
         ) from None
-    return pd.DataFrame(columns, index=pd.RangeIndex(1, rows + 1, name="row"))
-
-
-def _as_text(column: pa.ChunkedArray) -> pd.Categorical:
-    values = column.combine_chunks()
-    if pa.types.is_dictionary(values.type):
-        values = values.dictionary_decode()
-    if isinstance(values, pa.ExtensionArray):
-        values = pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.string())
-    encoded = pc.dictionary_encode(values, null_encoding="encode")
-    distinct = encoded.dictionary
-    if pa.types.is_floating(distinct.type):
-        # Whole numbers are often codes, stored as floats only because some are blank.
-        numbers = distinct.to_numpy(zero_copy_only=False)
-        texts = pa.array(["" if n != n else str(n + 0).removesuffix(".0") for n in numbers], "str")
-    else:
-        texts = distinct.cast(pa.large_string()).fill_null("")
-        if pa.types.is_timestamp(distinct.type):
-            texts = pc.replace_substring_regex(texts, r"( 00:00:00)?(\.0+)?$", "")
-    return categorical(texts, encoded.indices.fill_null(0).to_numpy())

@@ -12,37 +12,66 @@ import pyarrow.compute as pc
 from popbench.errors import PopbenchError
 from popbench.io.csv_reading import read_csv
 from popbench.io.files import atomic_path
+from popbench.io.formats import format_of
 from popbench.io.numerals import parse_numbers
 from popbench.io.parquet_reading import read_parquet
+from popbench.io.pins import PUBLIC, Pins
+from popbench.io.reading_notes import Variable, notes_of
 from popbench.io.spreadsheet import csv_field
-from popbench.io.text import open_input, read_text
+from popbench.io.statistical_reading import read_statistical
+from popbench.io.text import read_text
+from popbench.io.workbook_reading import read_workbook
 
-__all__ = ["read_numbers", "read_table", "read_text", "rows_at_fault", "write_parts", "write_table"]
+__all__ = [
+    "parse_cells",
+    "read_numbers",
+    "read_table",
+    "read_text",
+    "rows_at_fault",
+    "variables_of",
+    "write_parts",
+    "write_table",
+]
 
 _ROWS_AT_ONCE = 200_000
 
 
 def read_table(
-    path: str | Path, columns: Sequence[str] | None = None, *, optional: Sequence[str] = ()
+    path: str | Path,
+    columns: Sequence[str] | None = None,
+    *,
+    optional: Sequence[str] = (),
+    pins: Pins = PUBLIC,
 ) -> pd.DataFrame:
-    """Read a CSV or Parquet file as categorical text, with '' for blank.
+    """Read a table in any of the formats as categorical text, with '' for blank.
 
     With `columns`, only those (and any of `optional` that exist) are returned, under the
-    caller's spelling. The index is each row's line in a CSV file, or its number in Parquet.
+    caller's spelling. The index is each row's line in a text file, or else its number.
+    A private file needs `columns` and `pins`, even if empty: without them, its rows together
+    decide how each is read.
     """
-    is_parquet = False
-    # A look into a pipe would use up its first bytes.
-    if Path(path).is_file():
-        with open_input(path) as handle:
-            is_parquet = handle.read(5) == b"PAR1\x15"
-    return (read_parquet if is_parquet else read_csv)(path, columns, optional)
+    kind = format_of(path)
+    if reader := {"text": read_csv, "parquet": read_parquet, "workbook": read_workbook}.get(kind):
+        return reader(path, columns, optional, pins)
+    return read_statistical(path, kind, columns, optional, pins)
+
+
+def variables_of(table: pd.DataFrame) -> dict[str, Variable]:
+    """Each column's labels and missing codes, if the table is from Stata, SPSS or SAS."""
+    return notes_of(table).variables
+
+
+def parse_cells(table: pd.DataFrame, column: str, texts: pd.Index, place: str) -> np.ndarray:
+    """A column's distinct `texts` as floats, by the table's pins; NaN for what is no number."""
+    notes = notes_of(table)
+    return parse_numbers(texts, notes.separator, place, notes.pins, column)
 
 
 def read_numbers(table: pd.DataFrame, column: str, path: str | Path) -> pd.Series:
     """One column of `read_table`'s result as floats, with NaN for blank."""
     cells = table[column].astype("category").cat.remove_unused_categories().array
     texts = cells.categories.astype("str")
-    numbers = parse_numbers(texts, table.attrs.get("separator"), f"{path}: column '{column}'")
+    numbers = parse_cells(table, column, texts, f"{path}: column '{column}'")
     wrong = (np.isnan(numbers) & (texts != ""))[cells.codes]
     if wrong.any():
         raise PopbenchError(
@@ -55,7 +84,7 @@ def read_numbers(table: pd.DataFrame, column: str, path: str | Path) -> pd.Serie
 def rows_at_fault(table: pd.DataFrame, wrong: np.ndarray) -> str:
     """Where a fault is, for a message: 'line 7' or '12 rows, the first at line 7'."""
     first = f"{table.index.name or 'row'} {table.index[wrong.argmax()]}"
-    count = np.count_nonzero(wrong)
+    count = table.index[wrong].nunique()  # a row that stands for several people is one row
     return f"1 row, at {first}" if count == 1 else f"{count:,} rows, the first at {first}"
 
 
@@ -79,15 +108,19 @@ def write_parts(parts: Iterable[pd.DataFrame], path: str | Path) -> None:
 
 def _fields(column: pd.Series) -> tuple[pa.Array, np.ndarray]:
     """The distinct fields as they are written, and which of them each row has."""
-    # As objects, 1, 1.0 and True would count as one value.
-    codes, values = pd.factorize(column.astype("str") if column.dtype == object else column)
+    if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) <= len(column):
+        codes, values = column.array.codes.astype(np.int32), column.cat.categories
+    else:
+        # As objects, 1, 1.0 and True would count as one value.
+        codes, values = pd.factorize(column.astype("str") if column.dtype == object else column)
     fields = [csv_field(v) if isinstance(v, str) else str(v) for v in np.asarray(values)]
     return pa.array([*fields, ""], pa.string()), np.where(codes < 0, len(fields), codes)
 
 
-def _lines(columns: list[pa.Array]) -> bytes:
+def _lines(columns: list[pa.Array]) -> pa.Buffer:
     lines = pc.binary_join_element_wise(*columns, ",")
     # Readers skip a row of bare commas, so a record of blanks quotes its first field.
     commas = "," * (len(columns) - 1)
     lines = pc.if_else(pc.equal(lines, commas), '""' + commas, lines)
-    return ("\n".join(lines.to_pylist()) + "\n").encode()
+    lines = pc.binary_join_element_wise(lines, "", "\n")
+    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]

@@ -1,0 +1,129 @@
+"""Read one sheet of an Excel or OpenDocument workbook, as its CSV export would be read."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from popbench import limits
+from popbench.errors import PopbenchError, suggestion
+from popbench.io.csv_layout import HEAD_LINES, find_layout
+from popbench.io.csv_reading import parse_csv
+from popbench.io.formats import import_extra
+from popbench.io.names import fold
+from popbench.io.pins import Pins
+from popbench.io.reading_notes import ReadingNotes, notes_of
+from popbench.io.text import open_input
+from popbench.io.typed_cells import cell_text
+from popbench.progress import with_progress
+
+SHEET_CELLS = 50_000_000
+UNPACKED_BYTES = 2_000_000_000
+_ROWS_AT_ONCE = 20_000
+_LINE_BREAK = re.compile(r"[\r\n]+")
+
+
+def read_workbook(
+    path: str | Path, wanted: Sequence[str] | None, optional: Sequence[str], pins: Pins
+) -> pd.DataFrame:
+    calamine = import_extra("python_calamine", path, "a workbook")
+    # Cells have their own borders here, so none of a text file's doubts arise.
+    plain = replace(pins, separator=",", row_names=False, multiline=False)
+    try:
+        _check_size(path)
+        with open_input(path) as handle, calamine.CalamineWorkbook.from_filelike(handle) as book:
+            sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+            shown = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
+            names = [_named(pins.sheet, [s.name for s in sheets], path)] if pins.sheet else shown
+            sheet = _only_table(book, names, [*(wanted or optional)], plain, path)
+            rows = sheet.to_python(skip_empty_area=False)
+    except calamine.PasswordError:
+        raise PopbenchError(f"{path} is a workbook with a password. Save it without one.") from None
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise PopbenchError(
+            f"{path} is a damaged workbook, or another kind of document ({error}). "
+            "Save it again, as .xlsx or CSV."
+        ) from None
+    place = f"{path}, sheet '{sheet.name}'"
+    header = find_layout(_as_csv(_head(rows, pins)), wanted, optional, plain, place).names
+    marks = [pins.decimal_of(name) for name in header]
+    runs = with_progress(range(0, len(rows), _ROWS_AT_ONCE), f"Reading {path}")
+    data = b"".join(_as_csv(rows[start : start + _ROWS_AT_ONCE], marks) for start in runs)
+    table = parse_csv(data, place, wanted, optional, plain).rename_axis("row")
+    found = {"sheet": sheet.name, **notes_of(table).found}
+    return ReadingNotes(pins, found=found).attach(table)
+
+
+def _check_size(path: str | Path) -> None:
+    """A sheet is unpacked into a full grid, so one far cell can use up the memory."""
+    if not zipfile.is_zipfile(path):
+        return
+    fix = "Delete the unused rows and columns, or save the sheet as CSV."
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        limits.check(f"Unpacked bytes in {path}", size, UNPACKED_BYTES, fix)
+        for name in filter(re.compile(r"xl/worksheets/.*\.xml$").match, archive.namelist()):
+            with archive.open(name) as member:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
+            if corner:
+                width = sum((letter - 64) * 26**i for i, letter in enumerate(corner[1][::-1]))
+                what = f"Cells up to {(corner[1] + corner[2]).decode()} in a sheet of {path}"
+                limits.check(what, width * int(corner[2]), SHEET_CELLS, fix)
+
+
+def _named(sheet: str, names: list[str], path: str | Path) -> str:
+    for name in sorted(names, key=lambda name: name != sheet):
+        if fold(name) == fold(sheet):
+            return name
+    raise PopbenchError(f"{path} has no sheet '{sheet}'. {suggestion(sheet, names)}")
+
+
+def _only_table(
+    book: Any, names: list[str], columns: list[str], pins: Pins, path: str | Path
+) -> Any:
+    """The one sheet with these columns. Taking the largest would let a row decide."""
+    sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+    if not sheets:
+        raise PopbenchError(f"{path} is empty. It needs a header, then one row for each record.")
+    needed = set(map(fold, columns))
+
+    def has_columns(sheet: Any) -> bool:
+        head = sheet.to_python(skip_empty_area=False, nrows=HEAD_LINES + (pins.header_line or 0))
+        try:
+            layout = find_layout(_as_csv(head), columns, (), replace(pins, use="public"), path)
+        except PopbenchError:
+            return False
+        return needed <= set(map(fold, layout.names))
+
+    fitting = sheets if len(sheets) == 1 else list(filter(has_columns, sheets))
+    if len(fitting) == 1:
+        return fitting[0]
+    listed = ", ".join(f"'{sheet.name}'" for sheet in (fitting or sheets)[:20])
+    fault = "several sheets that could be the table"
+    if not fitting:
+        fault = f"no sheet with all of the columns {', '.join(columns[:20])}"
+    advice = pins.advice("To read the first", "sheet", (fitting or sheets)[0].name)
+    raise PopbenchError(f"{path} has {fault}: {listed}.{advice or ' Save the one on its own.'}")
+
+
+def _head(rows: list[list[Any]], pins: Pins) -> list[list[Any]]:
+    return rows[: HEAD_LINES + (pins.header_line or 0)]
+
+
+def _as_csv(rows: list[list[Any]], marks: Sequence[str | None] = ()) -> bytes:
+    """One line for each row, so that line numbers are row numbers."""
+    text = io.StringIO()
+    marks = [*marks, *[None] * (len(rows[0]) if rows else 0)]
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        cells = list(map(cell_text, row, marks))
+        if _LINE_BREAK.search(joined := "".join(cells)):
+            cells = [_LINE_BREAK.sub(" ", cell) for cell in cells]
+        writer.writerow(cells if joined else ())
+    return text.getvalue().encode()
