@@ -61,7 +61,8 @@ def test_the_command_writes_the_documented_table(run):
 
 
 def test_every_setting_has_a_flag():
-    assert {*command._KEYS, "table", "label", "simulated"} == set(HeatmapConfig.model_fields)
+    others = {"table", "label", "simulated", "ignore_leading_zeros"}
+    assert {*command._KEYS, *others} == set(HeatmapConfig.model_fields)
 
 
 def test_a_published_map_is_secure_and_never_replaced(run, capsys):

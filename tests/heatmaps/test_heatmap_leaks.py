@@ -60,6 +60,24 @@ def test_tables_that_omit_cells_give_one_geography_or_a_refusal(run, pairs):
     assert len(found) == 1 if pairs.startswith("a,b") else len(found) <= 1
 
 
+def test_one_row_does_not_change_how_the_others_are_read(run):
+    def first_count(rows, **pins):
+        Path("t.csv").write_text('cell,n\na,"1,000"\n' + rows)
+        return read_map(HeatmapConfig(table="t.csv", cell="cell", count="n", **pins)).truth[0, 0]
+
+    assert first_count("") == 1000
+    with pytest.raises(PopbenchError, match="decimal"):
+        first_count('b,"2,0"\n')
+    assert first_count("", decimal=",") == first_count('b,"2,0"\n', decimal=",") == 1
+
+
+def test_a_refusal_names_the_flag_that_pins_the_format(run, capsys):
+    Path("t.csv").write_text('cell,n\na,"1,000"\nb,"2,0"\n')
+    assert run("--count n --out o") == 1
+    assert 'add --decimal ","' in capsys.readouterr().err
+    assert run("--count n --out o --decimal ,") == 0
+
+
 def test_a_complete_table_may_have_cells_without_neighbours(run):
     Path("t.csv").write_text("cell,n\nKINGS,40\nQUEENS,0\nIsland,5\n")
     Path("pairs.csv").write_text("a,b\nKings,Queens\n")

@@ -35,6 +35,15 @@ _OPTIONS = {
         "date_format": ("FORMAT", "how the table writes dates, such as %%m/%%d/%%Y"),
         "window": ("N", "the periods in a rolling mean"),
     },
+    "how TABLE is written (its rows never decide this)": {
+        "sheet": ("NAME", "the sheet of a workbook"),
+        "encoding": ("NAME", "such as cp1252"),
+        "separator": ("MARK", "such as ';' or tab"),
+        "decimal": ("MARK", "'.' or ','"),
+        "header_line": ("N", "the line that names the columns"),
+        "multiline": ("", "quoted cells may run over several lines"),
+        "row_names": ("", "each row starts with a name that the header lacks, as R writes"),
+    },
     "rendering": {
         "smoothing": ("W", "the weight of a cell's neighbours"),
         "radius": ("N", "how many steps away a neighbour can be"),
@@ -73,7 +82,7 @@ def _flag(key: str) -> str:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "popbench heatmap TABLE (--cell COL | --points) --epsilon E [E ...] --out DIR"
-    parser.add_argument("table", metavar="TABLE", help="a CSV or Parquet file of cells or points")
+    parser.add_argument("table", metavar="TABLE", help="the private file of cells or points")
     parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the results")
     parser.add_argument("--label", metavar="TEXT", help="the map's title")
     parser.add_argument(
@@ -84,7 +93,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         for key, (placeholder, text) in options.items():
             default = HeatmapConfig.model_fields[key].default
             how: dict[str, Any] = {"metavar": placeholder.rstrip("…")}
-            if not placeholder:
+            if not placeholder and default is None:
+                how = {"action": argparse.BooleanOptionalAction}
+            elif not placeholder:
                 how = {"action": "store_const", "const": not default}
             elif isinstance(default, int | float | str | list):
                 shown = default if isinstance(default, list) else [default]
@@ -120,8 +131,14 @@ def main(arguments: argparse.Namespace) -> None:
         print(f"The map in {out / 'release'} is seeded, so it is not for publication.")
 
 
+def _pin(advice: re.Match[str]) -> str:
+    flag, value = _flag(advice[1]), advice[2]
+    return "add " + {"true": flag, "false": f"--no-{flag[2:]}"}.get(value, f"{flag} {value}")
+
+
 def _with_flags(message: str) -> str:
     """The library's messages name config keys; here they are flags."""
     keys = "|".join(_KEYS)
+    message = re.sub(rf"set `({keys}): (.*?)` beside the file's path in the config", _pin, message)
     message = re.sub(rf"`({keys})`", lambda found: _flag(found[1]), message)
     return re.sub(rf"(?m)^({keys})(\.\d+)?: (?=Input|List)", lambda f: f"{_flag(f[1])}: ", message)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from popbench.config.base import Epsilon, Section
+from popbench.config.table_source import ReadingKeys
 from popbench.errors import suggestion
 
 # A path that starts with this is under the study's `data_dir`.
@@ -34,7 +35,7 @@ class SimulatedMap(Section):
     seed: int = 0
 
 
-class HeatmapConfig(Section):
+class HeatmapConfig(ReadingKeys):
     label: str | None = None
     table: str | None = None
     simulated: SimulatedMap | None = None
@@ -157,6 +158,7 @@ class HeatmapConfig(Section):
                     "a table of single records does not list the empty cells. Give `shapes`, "
                     "`cell_list` or `adjacency`; or, for a table of totals, the column `count`."
                 )
+        self._refuse(("ignore_leading_zeros",), "is not for maps, where 7 always finds 007")
         if not self.shapes:
             self._refuse(("shape_id",), "needs `shapes`")
         if self.shapes:

@@ -14,7 +14,7 @@ _PUBLIC = ("cell_list", "adjacency", "shapes", "baseline")
 
 def read_private_table(config: HeatmapConfig) -> pd.DataFrame:
     path = str(config.table)
-    table = read_table(path, config.columns)
+    table = read_table(path, config.columns, pins=config.pins)
     if table.empty:
         raise PopbenchError(f"{path} has no rows. Check that it is the file you meant.")
     for key in _PUBLIC:
