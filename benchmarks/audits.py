@@ -1,4 +1,4 @@
-"""The table of audits in docs/privacy.md.
+"""The table of audits in docs/audits.md.
 
 Run as `python -m benchmarks.audits [--quick] [MECHANISM ...]`.
 """
@@ -17,8 +17,9 @@ WITHOUT_NOISE = ("zeros", "sample", "file")
 
 
 def cells(found: dict[str, Any]) -> str:
-    bounds = f"{found['epsilon_lower_bound']:.2f} | {found['rho_lower_bound']:.3f}"
-    return f"{bounds} | {found['verdict']}"
+    unit = "rho" if found["accounting"] == "zcdp" else "epsilon"
+    spent = found[f"{unit}_spent"] / found[f"claimed_{unit}"]
+    return f"{spent:.3f} | {found['epsilon_lower_bound']:.2f} | {found['verdict']}"
 
 
 def main() -> None:
@@ -29,8 +30,8 @@ def main() -> None:
     runs, budget = QUICK_RUNS if arguments.quick else RUNS, Budget(1, DELTA)
     print(f"Claimed ε = 1; {runs:,} test runs on each dataset.\n")
     print(
-        "| mechanism | claimed ρ | ε ≥ | ρ ≥ | verdict | ¼ noise: ε ≥ | ρ ≥ | verdict "
-        "| core-seconds |\n|---|--:|--:|--:|---|--:|--:|---|--:|"
+        "| mechanism | spent / claimed | ε ≥ | verdict | ¼ noise: spent / claimed | ε ≥ | verdict "
+        "| core-seconds |\n|---|--:|--:|---|--:|--:|---|--:|"
     )
     for name in arguments.names:
         mechanism, start = shrunk(mechanism_class(name)()), time.process_time()
@@ -38,8 +39,7 @@ def main() -> None:
         seconds = time.process_time() - start
         weakened = audit(mechanism, budget, runs, noise_scale=0.25)
         print(
-            f"| `{name}` | {honest['claimed_rho']:.3f} | {cells(honest)} | {cells(weakened)} "
-            f"| {seconds:.0f} |",
+            f"| `{name}` | {cells(honest)} | {cells(weakened)} | {seconds:.0f} |",
             flush=True,
         )
 
