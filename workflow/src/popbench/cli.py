@@ -11,9 +11,10 @@ from popbench.exits import guarded
 # Each module in popbench.commands has `add_arguments(parser)` and `main(arguments)`.
 COMMANDS = {
     "demo": "run a small study on simulated data",
-    "init": "draft a config from a CSV or Parquet file",
+    "init": "draft a config from a data file",
     "run": "run a study; unknown flags go to Snakemake",
     "release": "make one release for publication",
+    "query": "make a further table from a release, at no cost in privacy",
     "heatmap": "score and draw a private map",
     "audit": "test a mechanism's privacy claim by experiment",
 }

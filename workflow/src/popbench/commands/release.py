@@ -1,6 +1,10 @@
 """`popbench release`: make one release for publication."""
 
 import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from popbench.common.wording import counted, listed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--counts", action="store_true", help="write counts.csv beside synthetic records too"
     )
     parser.add_argument(
+        "--margins", action="store_true", help="give each count a 90%% interval for the true count"
+    )
+    parser.add_argument(
+        "--cores", type=int, default=1, metavar="N", help="draw the noise on N cores (default: 1)"
+    )
+    parser.add_argument(
         "--allow-no-guarantee",
         action="store_true",
         help="accept a mechanism that has no differential privacy guarantee",
@@ -30,7 +40,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     from popbench.config.loading import load_config
-    from popbench.release.request import Request, publish
+    from popbench.release.publication import new_folder
+    from popbench.release.request import Request, make_publication
 
     request = Request(
         dataset=arguments.dataset,
@@ -40,11 +51,34 @@ def main(arguments: argparse.Namespace) -> None:
         workloads=tuple(arguments.workload or ()),
         counts=arguments.counts,
         allow_no_guarantee=arguments.allow_no_guarantee,
+        margins=arguments.margins,
+        cores=arguments.cores,
     )
-    guarantee, files = publish(load_config(arguments.config), request, arguments.out)
-    print(f"Wrote {', '.join(files)} in {arguments.out}")
-    print(guarantee.statement)
-    for note in guarantee.unprotected:
-        print(f"  {note}")
-    if guarantee.holds:
-        print("Each further release from the same people adds to the privacy loss.")
+    study = load_config(arguments.config)
+    with new_folder(arguments.out) as folder:
+        publication = make_publication(study, request, arguments.out)
+        if publication.charge:
+            print(publication.charge, flush=True)
+        stated = publication.write(folder)
+    print("\n".join(_report(stated, arguments.out)))
+
+
+def _report(stated: dict[str, Any], out: str) -> Iterator[str]:
+    files = [name for name in stated["files"] if "/" not in name]
+    tables = len(stated["files"]) - len(files)
+    files += ["guarantee.json", *[f"{counted(tables, 'table')} under tables/"] * bool(tables)]
+    yield f"Wrote {listed(files)} in {out}"
+    if stated["adds_up"]:
+        yield "Everything adds up."
+    elif stated["does_not_add_up"]:
+        yield "Not everything adds up:"
+        yield from (f"  {fault}" for fault in stated["does_not_add_up"])
+    yield from stated["notes"]
+    yield stated["statement"]
+    obstacles = stated["not_for_publication_because"]
+    yield from (f"  {note}" for note in stated["unprotected"] if note not in obstacles)
+    if obstacles:
+        yield "This release must not be published:"
+        yield from (f"  {reason}" for reason in obstacles)
+    if stated["accounting"] != "none":
+        yield "Each further release from the same people adds to the privacy loss."

@@ -61,8 +61,11 @@ def named_in(entry: str | list[str], schema: Schema) -> list[str]:
     """The features of "age by sex"."""
     if not isinstance(entry, str):
         return entry
-    is_one = fold(entry) in {fold(feature.name) for feature in schema.features}
-    return [entry] if is_one else re.split(r"\s+(?:by|x|×)\s+", entry.strip(), flags=re.IGNORECASE)
+    if fold(entry) in {fold(feature.name) for feature in schema.features}:
+        return [entry]
+    if fold(entry) == fold(TOTAL):
+        return []
+    return re.split(r"\s+(?:by|x|×)\s+", entry.strip(), flags=re.IGNORECASE)
 
 
 def check_tables(schema: Schema, tables: Sequence[Table], where: str) -> None:

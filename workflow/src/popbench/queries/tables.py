@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -70,6 +70,14 @@ class Table:
         return restricted | {axis.feature: axis.groups for axis in self.axes}
 
     @cached_property
+    def shown(self) -> "Table":
+        """The table as it is printed, without an axis that only serves a mean or median."""
+        if self.summary is None or self.summary.shown:
+            return self
+        axes = self.axes[: self.summary.axis] + self.axes[self.summary.axis + 1 :]
+        return replace(self, axes=axes, summary=None)
+
+    @cached_property
     def cells(self) -> tuple[Query, ...]:
         """In the order of a C array of `shape`."""
         return self._queries([axis.groups for axis in self.axes])
@@ -92,6 +100,11 @@ class Table:
         for axis in range(len(self.axes) if self.margins else 0):
             counts = np.concatenate([counts, counts.sum(axis=axis, keepdims=True)], axis=axis)
         return counts.reshape(-1, *cells.shape[1:])
+
+    def without_margins(self, rows: np.ndarray) -> np.ndarray:
+        """The inverse of `with_margins`."""
+        counts = rows.reshape(*self.row_shape, *rows.shape[1:])
+        return counts[tuple(map(slice, self.shape))].reshape(-1, *rows.shape[1:])
 
     def _queries(self, groups: list[tuple[tuple[int, ...], ...]]) -> tuple[Query, ...]:
         features = [axis.feature for axis in self.axes]

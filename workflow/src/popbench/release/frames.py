@@ -1,0 +1,124 @@
+"""A release's records and counts as rows, in the user's own column names and labels."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from popbench.data.hierarchy import Hierarchy
+from popbench.data.population import Population
+from popbench.io.text import fold
+from popbench.progress import with_progress
+from popbench.queries.tables import TOTAL
+from popbench.queries.workload import Workload
+from popbench.release.contents import Interval, TableCounts
+
+_ROWS_IN_A_PART = 1_000_000
+
+Labels = Mapping[str, pd.Categorical]
+
+
+def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame:
+    """Rows are shuffled and households renumbered, so that neither carries anything over."""
+    schema = records.schema
+    group = np.arange(len(records)) if records.household is None else records.household
+    shuffled = rng.permutation(len(records))[np.unique(group, return_inverse=True)[1]]
+    people = records.take(np.lexsort((rng.random(len(records)), shuffled, records.region)))
+    nodes = people.region + (schema.hierarchy.n_nodes - schema.hierarchy.n_leaves)
+    columns = {name: codes[nodes] for name, codes in region_columns(schema.hierarchy).items()}
+    if schema.household_column and people.household is not None:
+        columns[schema.household_column] = pd.factorize(people.household)[0] + 1
+    for feature, codes in zip(schema.features, people.codes, strict=True):
+        columns[feature.name] = _in_order(feature.labels)[codes]
+    if schema.weight and people.weight is not None:
+        whole = people.weight.astype(np.int64)
+        columns[schema.weight.column] = whole if (whole == people.weight).all() else people.weight
+    return pd.DataFrame(columns)
+
+
+def table_parts(counts: TableCounts) -> Iterator[pd.DataFrame]:
+    """One row for each region and each cell or total, in runs of regions."""
+    schema, table = counts.schema, counts.table.shown
+    labels = {}
+    for position, axis in enumerate(table.axes):
+        inner, outer = table.row_shape[position + 1 :], table.row_shape[:position]
+        codes = np.repeat(np.arange(table.row_shape[position]), math.prod(inner))
+        texts = _in_order(axis.labels + (TOTAL,) * table.margins)
+        labels[schema.features[axis.feature].name] = texts[np.tile(codes, math.prod(outer))]
+    runs = _runs(slice(0, counts.n_nodes), math.prod(counts.table.row_shape))
+    for nodes in with_progress(runs, f"Writing the table '{table.name}'"):
+        yield _frame(schema.hierarchy, nodes, labels, counts.columns(nodes))
+
+
+def count_parts(
+    workload: Workload, answers: np.ndarray, interval: Interval | None
+) -> Iterator[pd.DataFrame]:
+    """One row for each region and each query that is published at its level."""
+    hierarchy = workload.schema.hierarchy
+    queries = pd.Categorical([workload.describe(index) for index in range(len(workload))])
+    names = pd.Categorical([workload.names.get(query, "") for query in workload.queries])
+    numbers = {"count": answers} | ({"low": interval[0], "high": interval[1]} if interval else {})
+    runs = [
+        (rows, nodes)
+        for level, rows in published_queries(workload)
+        for nodes in _runs(level, len(rows))
+    ]
+    query = own_name("query", hierarchy.columns)
+    for rows, nodes in with_progress(runs, "Writing counts"):
+        columns = {name: values[rows, nodes] for name, values in numbers.items()}
+        frame = _frame(hierarchy, nodes, {query: queries[rows]}, columns)
+        if workload.names:
+            again = np.tile(rows, nodes.stop - nodes.start)
+            frame[own_name("name", hierarchy.columns)] = names[again]
+        yield frame
+
+
+def published_queries(workload: Workload) -> list[tuple[slice, np.ndarray]]:
+    """The nodes of each level, and the queries that counts.csv gives for them."""
+    return [
+        (workload.schema.hierarchy.level(depth), np.flatnonzero(workload.depths >= depth))
+        for depth in range(workload.depths.max() + 1)
+    ]
+
+
+def own_name(name: str, taken: Iterable[str]) -> str:
+    """One of popbench's columns gives way to a user's column of the same name."""
+    folded = set(map(fold, taken))
+    while fold(name) in folded:
+        name += "_"
+    return name
+
+
+@lru_cache(maxsize=1)
+def region_columns(hierarchy: Hierarchy) -> dict[str, pd.Categorical]:
+    """Each node's path. Above the finest level, the finer columns are blank."""
+    return {
+        column: _in_order([path[depth] if depth < len(path) else "" for path in hierarchy.paths])
+        for depth, column in enumerate(hierarchy.columns)
+    }
+
+
+def _in_order(texts: Iterable[str]) -> pd.Categorical:
+    """So that a pivot keeps the config's order instead of the alphabet's."""
+    return pd.Categorical.from_codes(*pd.factorize(pd.Index(list(texts), dtype="str")))
+
+
+def _runs(nodes: slice, rows: int) -> list[slice]:
+    step = max(_ROWS_IN_A_PART // rows, 1)
+    return [slice(n, min(n + step, nodes.stop)) for n in range(nodes.start, nodes.stop, step)]
+
+
+def _frame(
+    hierarchy: Hierarchy, nodes: slice, labels: Labels, numbers: Mapping[str, np.ndarray]
+) -> pd.DataFrame:
+    n_rows, n_nodes = numbers["count"].shape
+    node = np.repeat(np.arange(nodes.start, nodes.stop), n_rows)
+    row = np.tile(np.arange(n_rows), n_nodes)
+    theirs = [*hierarchy.columns, *labels]
+    columns = {own_name("level", theirs): hierarchy.depths[node]}
+    columns |= {name: codes[node] for name, codes in region_columns(hierarchy).items()}
+    columns |= {name: texts[row] for name, texts in labels.items()}
+    columns |= {own_name(name, theirs): values.T.ravel() for name, values in numbers.items()}
+    return pd.DataFrame(columns, copy=False)

@@ -1,0 +1,109 @@
+"""What goes where in the workbook, and the words on it."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from popbench.common.wording import in_full, listed
+from popbench.data.labels import bin_edges
+from popbench.data.schema import Condition, Schema
+from popbench.queries.conditions import BLANK, amounts
+from popbench.queries.tables import Table
+
+COVER = "About"
+# Excel holds 1,048,576 rows, but a workbook of more numbers than this is slow to write and open.
+MOST_NUMBERS = 1_000_000
+_NAME_LENGTH = 31
+_MOST_ACROSS = 16
+
+
+def sheet_depths(schema: Schema, tables: Sequence[Table], margins: bool) -> dict[str, int]:
+    """The finest level on each sheet. The largest sheet loses a level until the workbook fits.
+
+    At −1, not even the whole population fits, and the sheet only points to the table's file.
+    """
+    depths = {table.name: table.finest(schema) for table in tables}
+
+    def numbers(table: Table) -> int:
+        each = 1 + 2 * margins + (len(table.summary.statistics) if table.summary else 0)
+        nodes = schema.hierarchy.level(depths[table.name]).stop
+        return each * math.prod(table.shown.row_shape) * nodes
+
+    sizes = {table.name: numbers(table) for table in tables}
+    while sum(sizes.values()) > MOST_NUMBERS:
+        largest = max(tables, key=lambda table: sizes[table.name])
+        depths[largest.name] -= 1
+        sizes[largest.name] = numbers(largest)
+    return depths
+
+
+def sheet_names(tables: Sequence[Table]) -> list[str]:
+    """Excel allows 31 characters, bans a few, ignores case, and keeps History for itself."""
+    taken, names = {COVER.casefold(), "history"}, []
+    for table in tables:
+        legal = re.sub(r"[\[\]:*?/\\\x00-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)", " ", table.name)
+        name, number = _cut(legal, _NAME_LENGTH) or "Table", 1
+        while name.casefold() in taken:
+            number += 1
+            name = f"{_cut(legal, _NAME_LENGTH - len(f' ({number})'))} ({number})".lstrip()
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+def axis_across(table: Table) -> int | None:
+    """The axis whose values become columns: the last that is narrow enough to read."""
+    if table.summary and table.summary.shown:
+        return table.summary.axis if table.shape[table.summary.axis] <= _MOST_ACROSS else None
+    narrow = [axis for axis, size in enumerate(table.shown.shape) if size <= _MOST_ACROSS]
+    return narrow[-1] if narrow else None
+
+
+def level_name(schema: Schema, depth: int) -> str:
+    return schema.hierarchy.columns[depth - 1] if depth else "All regions"
+
+
+def readable(label: str) -> str:
+    """A bin in words; any other label as it is."""
+    return _range(*edges) if (edges := bin_edges(label)) else label
+
+
+def universe_text(schema: Schema, table: Table) -> str:
+    conditions = [_condition(schema, condition) for condition in table.universe]
+    return f"People with {'; '.join(conditions)}" if conditions else "All people"
+
+
+def _condition(schema: Schema, condition: Condition) -> str:
+    feature, codes = schema.features[condition[0]], condition[1]
+    ranges = amounts(feature)
+    if any(map(bin_edges, feature.labels)) and all(code in ranges for code in codes):
+        low, high = min(ranges[c][0] for c in codes), max(ranges[c][1] for c in codes)
+        within = {code for code, ends in ranges.items() if low <= ends[0] and ends[1] <= high}
+        if within == set(codes) and low < high and (high, high) not in map(ranges.get, codes):
+            is_top = high == max(end for _, end in ranges.values())
+            return f"{feature.name} {_range(low, math.inf if is_top else high)}"
+    others = [code for code in range(len(feature.labels)) if code not in set(codes)]
+    named = others if 0 < len(others) < len(codes) else codes
+    labels = [readable(feature.title(code)) or BLANK for code in named]
+    if named is others:
+        return f"{feature.name} other than {listed(labels)}"
+    return f"{feature.name} {' or '.join(labels)}"
+
+
+def _range(low: float, high: float) -> str:
+    if math.isinf(low):
+        return "of any amount" if math.isinf(high) else f"under {_edge(high)}"
+    return f"{_edge(low)} and over" if math.isinf(high) else f"{_edge(low)} to under {_edge(high)}"
+
+
+def _edge(number: float) -> str:
+    """Four digits stay unmarked, since they may be a year."""
+    text = in_full(number, digits=15)
+    return text.replace(",", "") if abs(number) < 10_000 else text
+
+
+def _cut(text: str, room: int) -> str:
+    """Excel counts in UTF-16, where an emoji is two characters."""
+    return (
+        text.strip("' ").encode("utf-16-le")[: 2 * room].decode("utf-16-le", "ignore").strip("' ")
+    )

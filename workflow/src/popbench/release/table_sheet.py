@@ -1,0 +1,161 @@
+"""One table on its sheet: regions and the first features down the side, the last across."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from popbench.common.wording import in_full
+from popbench.queries.tables import TOTAL
+from popbench.release.contents import TableCounts
+from popbench.release.sheet_layout import COVER, axis_across, level_name, readable, universe_text
+from popbench.release.sheet_writing import Sheet, width_of
+from popbench.release.stored import table_file
+
+_WIDEST = 40
+_PARTS = {"count": "Count", "low": "Low", "high": "High"}
+
+
+@dataclass(frozen=True)
+class _Column:
+    headings: tuple[str, ...]  # from the top; equal neighbours are merged
+    values: list[float | str]  # down the whole sheet
+    styles: tuple[str, ...]
+
+
+def write_table_sheet(
+    sheet: Sheet, counts: TableCounts, title: str, for_publication: bool
+) -> Iterator[float]:
+    """Yields the share that is done."""
+    schema, table = counts.schema, counts.table.shown
+    top = _write_titles(sheet, counts, title, for_publication)
+    if not counts.n_nodes:
+        return
+    across = axis_across(counts.table)
+    down = [axis for position, axis in enumerate(table.axes) if position != across]
+    labels = [[*map(readable, axis.labels), *[TOTAL] * table.margins] for axis in down]
+    stubs = list(itertools.product(*labels))
+    depth = int(schema.hierarchy.depths[counts.n_nodes - 1])
+    places = [
+        (path or ("All regions",)) + ("",) * (depth - max(len(path), 1))
+        for path in schema.hierarchy.paths[: counts.n_nodes]
+    ]
+    sides = [*(schema.hierarchy.columns[:depth] or ["Region"])]
+    sides += [schema.features[axis.feature].name for axis in down]
+    columns = _columns(counts, across)
+
+    texts = [*map(set, zip(*places, strict=True)), *map(set, labels)]
+    widths = [max(map(width_of, {name, *own})) + 4 for name, own in zip(sides, texts, strict=True)]
+    widths = [min(width, _WIDEST) for width in [*widths, *map(_width, columns)]]
+    sheet.set_widths(widths)
+    row = first = _write_headings(sheet, top, sides, columns, widths)
+    for place in places:
+        for position, stub in enumerate(stubs):
+            look = ("ruled",) * (position == 0) + ("bold",) * (table.margins and TOTAL in stub)
+            for at, text in enumerate(place + stub):
+                sheet.text(row, at, text, "text", *look)
+            for at, column in enumerate(columns, start=len(sides)):
+                if isinstance(value := column.values[row - first], str):
+                    sheet.text(row, at, value, "right", *look)
+                else:
+                    sheet.number(row, at, value, *column.styles, *look)
+            row += 1
+        yield (row - first) / (len(places) * len(stubs))
+    sheet.worksheet.autofilter(first - 1, 0, row - 1, len(sides) - 1)
+    sheet.worksheet.freeze_panes(first, len(sides) if sum(widths[: len(sides)]) < 80 else 0)
+    sheet.worksheet.repeat_rows(top, first - 1)
+    sheet.set_up_page(landscape=sum(widths) > 95)
+
+
+def _write_titles(sheet: Sheet, counts: TableCounts, title: str, for_publication: bool) -> int:
+    """Returns the row for the headings."""
+    schema, table = counts.schema, counts.table
+    lines = [
+        (table.name[:1].upper() + table.name[1:], "title"),
+        (f"{title}. Universe: {universe_text(schema, table)}.", "note"),
+        (f"The counts are estimates: see the sheet '{COVER}'.", "note"),
+    ]
+    if counts.interval:
+        lines.append(("Low and High bound a 90% interval for the true count.", "note"))
+    if counts.n_nodes < table.n_nodes(schema):
+        left_out = schema.hierarchy.depths[counts.n_nodes]
+        what = (
+            f"The rows for each {level_name(schema, left_out)} and below"
+            if left_out
+            else "Its rows"
+        )
+        lines.append((f"{what} are too many for a workbook. See {table_file(table)}.", "bold"))
+    if not for_publication:
+        lines.append(("Not for publication.", "warning"))
+    for row, (text, style) in enumerate(lines):
+        sheet.text(row, 0, text, style)
+    return len(lines) + 1
+
+
+def _columns(counts: TableCounts, across: int | None) -> list[_Column]:
+    schema, table, numbers = counts.schema, counts.table.shown, counts.columns()
+
+    def down_the_sheet(name: str, index: int) -> list[float]:
+        values = numbers[name].reshape(*table.row_shape, -1)
+        values = values if across is None else values.take(index, axis=across)
+        return np.moveaxis(values, -1, 0).ravel().tolist()
+
+    heads: list[tuple[str, ...]] = [()]
+    if across is not None:
+        axis = table.axes[across]
+        labels = [*map(readable, axis.labels), *[TOTAL] * table.margins]
+        heads = [(schema.features[axis.feature].name, label) for label in labels]
+    summary, columns = counts.table.summary, []
+    parts = [part for part in _PARTS if part in numbers]
+    named = across is None or len(parts) > 1 or summary is not None
+    for index, head in enumerate(heads):
+        total = ("bold",) * (table.margins and head[1:] == (TOTAL,))
+        for part in parts:
+            styles = ("count", *total) if part == "count" else ("count", "note")
+            columns.append(
+                _Column(head + (_PARTS[part],) * named, [*down_the_sheet(part, index)], styles)
+            )
+        if summary and (not summary.shown or index == len(heads) - 1):
+            feature = schema.features[counts.table.axes[summary.axis].feature].name
+            for statistic in summary.statistics:
+                ends = (f"{statistic}_{feature}{ending}" for ending in ("", "_from", "_to"))
+                values = list(map(_statistic, *(down_the_sheet(name, index) for name in ends)))
+                heading = (*head, f"{statistic.capitalize()} {feature}")
+                large = any(not isinstance(value, str) and abs(value) >= 1000 for value in values)
+                columns.append(_Column(heading, values, ("count" if large else "amount", *total)))
+    return columns
+
+
+def _statistic(value: float, least: float, greatest: float) -> float | str:
+    if not math.isnan(value):
+        return value
+    if math.isnan(least):
+        return "–" if math.isnan(greatest) else f"{in_full(greatest, 4)} or less"
+    return f"{in_full(least, 4)} or more"
+
+
+def _width(column: _Column) -> int:
+    """Wide enough for every figure, and for the longest word of its heading."""
+    figures = [len(v) if isinstance(v, str) else len(f"{v:,.0f}") for v in set(column.values)]
+    words = map(width_of, column.headings[-1].split())
+    return max(8, *words, max(figures) + 3 * ("amount" in column.styles)) + 2
+
+
+def _write_headings(
+    sheet: Sheet, top: int, sides: list[str], columns: list[_Column], widths: list[int]
+) -> int:
+    """Returns the first row below them."""
+    height = len(columns[0].headings)
+    for line in range(height):
+        last, at, spans = line == height - 1, len(sides), []
+        for key, run in itertools.groupby(column.headings[: line + 1] for column in columns):
+            spans.append((at, len(list(run)), key[-1]))
+            at += spans[-1][1]
+        sheet.fit_row(top + line, [(text, sum(widths[a : a + n]) - 2) for a, n, text in spans])
+        for at, name in enumerate(sides):
+            sheet.text(top + line, at, name * last, "header")
+        for at, width, text in spans:
+            sheet.spanning(top + line, at, width, text, "header", "right" if last else "centred")
+    return top + height

@@ -1,0 +1,121 @@
+"""The workbook: a cover sheet that states the guarantee, and a sheet for each table."""
+
+import tempfile
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
+
+from popbench.privacy.guarantee import Guarantee
+from popbench.privacy.plain_words import in_plain_words
+from popbench.progress import Progress
+from popbench.release.contents import TableCounts
+from popbench.release.sheet_layout import COVER, level_name, sheet_names, universe_text
+from popbench.release.sheet_writing import Sheet, Styles
+from popbench.release.table_sheet import write_table_sheet
+
+_WIDTHS = (28, 78)
+
+
+def write_workbook(
+    path: Path,
+    title: str,
+    guarantee: Guarantee,
+    stated: dict[str, Any],
+    tables: Sequence[TableCounts],
+) -> None:
+    """`stated` is what guarantee.json will say."""
+    names = sheet_names([counts.table for counts in tables])
+    progress = Progress("Writing the workbook")
+    # Rows wait in files beside the workbook, so that an interruption takes them away too.
+    with tempfile.TemporaryDirectory(dir=path.parent) as waiting:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": waiting})
+        # With a fixed date, a seeded release repeats byte for byte.
+        book.set_properties({"created": datetime(2000, 1, 1)})
+        styles = Styles(book)
+        _write_cover(
+            Sheet(book.add_worksheet(COVER), styles), title, guarantee, stated, tables, names
+        )
+        for done, (counts, name) in enumerate(zip(tables, names, strict=True)):
+            sheet = Sheet(book.add_worksheet(name), styles)
+            for share in write_table_sheet(sheet, counts, title, guarantee.for_publication):
+                progress.update((done + share) / len(tables))
+            sheet.rest()
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+
+
+def _write_cover(
+    sheet: Sheet,
+    title: str,
+    guarantee: Guarantee,
+    stated: dict[str, Any],
+    tables: Sequence[TableCounts],
+    names: list[str],
+) -> None:
+    sheet.set_widths(_WIDTHS)
+    sheet.text(0, 0, title, "title")
+    source = f"Made by popbench {stated['popbench_version']} with the method {stated['mechanism']}."
+    sheet.text(1, 0, source, "note")
+    words = in_plain_words(guarantee)
+    first_limit = next((i for i, (head, _) in enumerate(words) if head == words[-1][0]), len(words))
+    row, previous = 3, None
+    for heading, text in [
+        *words[:first_limit],
+        *_reading_notes(stated, tables),
+        *words[first_limit:],
+    ]:
+        warning = ("warning",) * (heading == "Not for publication")
+        sheet.fit_row(row, [(heading, _WIDTHS[0]), (text, _WIDTHS[1])])
+        if heading != previous:
+            sheet.text(row, 0, heading, "wrapped", "bold", *warning)
+        sheet.text(row, 1, text, "wrapped", *warning)
+        row, previous = row + 1, heading
+    row += 1
+    sheet.text(row, 0, "Table", "header")
+    sheet.text(row, 1, "Who is counted, and where", "header")
+    for row, (counts, name) in enumerate(zip(tables, names, strict=True), start=row + 1):  # noqa: B020
+        schema, table = counts.schema, counts.table
+        depth = table.finest(schema)
+        where = f"down to {level_name(schema, depth)}" if depth else "for all regions together"
+        text = f"{universe_text(schema, table)}, {where}."
+        sheet.fit_row(row, [(table.name, _WIDTHS[0]), (text, _WIDTHS[1])])
+        sheet.link(row, 0, table.name, name)
+        sheet.text(row, 1, text, "wrapped")
+    sheet.set_up_page(landscape=False)
+
+
+def _reading_notes(stated: dict[str, Any], tables: Sequence[TableCounts]) -> list[tuple[str, str]]:
+    heading = "Do the tables add up?"
+    notes = [(heading, "Not everywhere.")] + [
+        (heading, fault) for fault in stated["does_not_add_up"]
+    ]
+    if stated["adds_up"]:
+        text = (
+            "Yes. Each total is the sum of its cells, each region is the sum of its parts, and "
+            "a count that two tables share is the same in both."
+        )
+        notes = [(heading, text)]
+    if any(counts.interval for counts in tables):
+        text = (
+            "Low and High bound a 90% interval: about 9 in 10 of them hold the count that the "
+            "confidential data would give. They cover the noise that protects privacy, not the "
+            "errors of sampling or of collecting the data."
+        )
+        notes.append(("Margins of error", text))
+    if weight := tables[0].schema.weight:
+        notes.append(("Weights", f"Every count is weighted by {weight.column}."))
+    if any(counts.table.summary for counts in tables):
+        text = (
+            "They are worked out from the released counts in each band of amounts, and leave out "
+            "people with no amount. A mean puts everyone at the middle of their band, and a "
+            "median spreads them evenly over it. Where a band with no end decides the figure, "
+            "only a bound is given."
+        )
+        notes.append(("Means and medians", text))
+    return notes + [("Finer regions", note) for note in stated["notes"]]
