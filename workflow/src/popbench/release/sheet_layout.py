@@ -11,8 +11,8 @@ from popbench.queries.conditions import BLANK, amounts
 from popbench.queries.tables import Table
 
 COVER = "About"
-# Excel holds 1,048,576 rows, but a workbook of more numbers than this is slow to write and open.
-MOST_NUMBERS = 1_000_000
+# Excel holds 1,048,576 rows, but a workbook of more cells than this is slow to write and open.
+MOST_ENTRIES = 1_000_000
 _NAME_LENGTH = 31
 _MOST_ACROSS = 16
 
@@ -24,16 +24,19 @@ def sheet_depths(schema: Schema, tables: Sequence[Table], margins: bool) -> dict
     """
     depths = {table.name: table.finest(schema) for table in tables}
 
-    def numbers(table: Table) -> int:
+    def entries(table: Table) -> int:
+        shown, depth, across = table.shown, depths[table.name], axis_across(table)
+        counts = math.prod(shown.row_shape)
+        lines = counts // (1 if across is None else shown.row_shape[across])
         each = 1 + 2 * margins + (len(table.summary.statistics) if table.summary else 0)
-        nodes = schema.hierarchy.level(depths[table.name]).stop
-        return each * math.prod(table.shown.row_shape) * nodes
+        labels = max(depth, 1) + len(shown.axes) - (across is not None)
+        return (each * counts + labels * lines) * schema.hierarchy.level(depth).stop
 
-    sizes = {table.name: numbers(table) for table in tables}
-    while sum(sizes.values()) > MOST_NUMBERS:
+    sizes = {table.name: entries(table) for table in tables}
+    while sum(sizes.values()) > MOST_ENTRIES:
         largest = max(tables, key=lambda table: sizes[table.name])
         depths[largest.name] -= 1
-        sizes[largest.name] = numbers(largest)
+        sizes[largest.name] = entries(largest)
     return depths
 
 

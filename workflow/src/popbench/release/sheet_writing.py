@@ -1,4 +1,4 @@
-"""Cells of a worksheet, written from the top down. Text stays text, whatever it looks like."""
+"""Cells of a worksheet. Text stays text, whatever it looks like."""
 
 import math
 import unicodedata
@@ -84,11 +84,6 @@ class Sheet:
             self.worksheet.set_landscape()
         self.worksheet.fit_to_pages(1, 0)
         self.worksheet.set_footer("&L&A&RPage &P of &N")
-
-    def rest(self) -> None:
-        """Close the sheet's file until the book is saved, or many sheets run out of files."""
-        self.worksheet._write_single_row(self.worksheet.previous_row + 1)
-        self.worksheet._opt_close()
 
 
 def width_of(text: str) -> int:

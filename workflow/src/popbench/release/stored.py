@@ -131,7 +131,7 @@ class StoredContents(Contents):
         return None
 
     def _plain(self, query: Query) -> Query:
-        """Without conditions that everyone meets, so that a total matches a smaller table's cell."""
+        """Without conditions that everyone meets, so that a total matches a coarser cell."""
         return tuple((f, codes) for f, codes in query if len(codes) < self.schema.sizes[f])
 
     def _column(self, table: Table, name: str) -> str:

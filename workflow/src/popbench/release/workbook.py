@@ -1,13 +1,12 @@
 """The workbook: a cover sheet that states the guarantee, and a sheet for each table."""
 
-import tempfile
+import io
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError
 
 from popbench.privacy.guarantee import Guarantee
 from popbench.privacy.plain_words import in_plain_words
@@ -18,6 +17,7 @@ from popbench.release.sheet_writing import Sheet, Styles
 from popbench.release.table_sheet import write_table_sheet
 
 _WIDTHS = (28, 78)
+_SHARE_BEFORE_SAVING = 0.4  # of the time
 
 
 def write_workbook(
@@ -30,24 +30,18 @@ def write_workbook(
     """`stated` is what guarantee.json will say."""
     names = sheet_names([counts.table for counts in tables])
     progress = Progress("Writing the workbook")
-    # Rows wait in files beside the workbook, so that an interruption takes them away too.
-    with tempfile.TemporaryDirectory(dir=path.parent) as waiting:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": waiting})
-        # With a fixed date, a seeded release repeats byte for byte.
-        book.set_properties({"created": datetime(2000, 1, 1)})
-        styles = Styles(book)
-        _write_cover(
-            Sheet(book.add_worksheet(COVER), styles), title, guarantee, stated, tables, names
-        )
-        for done, (counts, name) in enumerate(zip(tables, names, strict=True)):
-            sheet = Sheet(book.add_worksheet(name), styles)
-            for share in write_table_sheet(sheet, counts, title, guarantee.for_publication):
-                progress.update((done + share) / len(tables))
-            sheet.rest()
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
+    content = io.BytesIO()
+    book = xlsxwriter.Workbook(content, {"in_memory": True})
+    # With a fixed date, a seeded release repeats byte for byte.
+    book.set_properties({"created": datetime(2000, 1, 1)})
+    styles = Styles(book)
+    _write_cover(Sheet(book.add_worksheet(COVER), styles), title, guarantee, stated, tables, names)
+    for done, (counts, name) in enumerate(zip(tables, names, strict=True)):
+        sheet = Sheet(book.add_worksheet(name), styles)
+        for share in write_table_sheet(sheet, counts, title, guarantee.for_publication):
+            progress.update(_SHARE_BEFORE_SAVING * (done + share) / len(tables))
+    book.close()
+    path.write_bytes(content.getbuffer())
 
 
 def _write_cover(
@@ -79,7 +73,8 @@ def _write_cover(
     row += 1
     sheet.text(row, 0, "Table", "header")
     sheet.text(row, 1, "Who is counted, and where", "header")
-    for row, (counts, name) in enumerate(zip(tables, names, strict=True), start=row + 1):  # noqa: B020
+    for counts, name in zip(tables, names, strict=True):
+        row += 1
         schema, table = counts.schema, counts.table
         depth = table.finest(schema)
         where = f"down to {level_name(schema, depth)}" if depth else "for all regions together"
