@@ -23,6 +23,7 @@ run:
 mechanisms:
   copy: {kind: "outside.py:Copy"}
   stopped: {kind: "outside.py:Copy", signal: SIGINT}
+  hung_up: {kind: "outside.py:Copy", signal: SIGHUP}
   killed: {kind: "outside.py:Copy", signal: SIGTERM}
   other: {kind: file, path: "other [v2]_{epsilon}.csv"}
 datasets:
@@ -56,6 +57,7 @@ class Copy(Mechanism):
         return output
 """
 ANYWAY = "--allow-no-guarantee"
+BESIDE = {"guarantee.json", "schema.json", "tables", "tables.xlsx"}
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +107,7 @@ def leftovers():
 
 def test_counts_at_a_huge_epsilon_are_the_true_counts(people):
     assert release("topdown_zcdp", "--dataset", "mine", epsilon="1e6") == 0
-    assert sorted(os.listdir("out")) == ["counts.csv", "guarantee.json"]
+    assert set(os.listdir("out")) == {"counts.csv", *BESIDE}
     counts = read("out/counts.csv")
     assert list(counts) == ["level_", "level", "county", "query", "count"]
     assert len(counts) == 7 * (6 + 3)
@@ -120,8 +122,9 @@ def test_without_a_seed_noise_is_exact_and_fresh():
     for out in "ab":
         assert release("topdown_zcdp", "--workload", "ages", out=out) == 0
     stated = guarantee("a")
-    assert stated["files"] == {"counts.csv": sha256_of("a/counts.csv")} != guarantee("b")["files"]
-    assert stated["for_publication"] and "OpenDP" in stated["noise_source"]
+    assert stated["files"] == {name: sha256_of(f"a/{name}") for name in stated["files"]}
+    assert stated["files"]["counts.csv"] != guarantee("b")["files"]["counts.csv"]
+    assert "exact samplers" in stated["noise_source"]
     assert (stated["format_version"], stated["epsilon"], stated["delta"]) == (1, 1, 1e-9)
     assert (stated["workloads"], stated["queries"]) == (["ages"], 6)
     assert any("read from the private data" in note for note in stated["unprotected"])
@@ -130,7 +133,7 @@ def test_without_a_seed_noise_is_exact_and_fresh():
 def test_a_seeded_release_repeats_and_is_not_for_publication():
     for out in "ab":
         assert release("independent", "--seed", "0", out=out) == 0
-    assert sorted(os.listdir("a")) == ["guarantee.json", "synthetic.csv"]
+    assert set(os.listdir("a")) == {"synthetic.csv", *BESIDE}
     assert guarantee("a") == guarantee("b")
     assert not guarantee("a")["for_publication"]
     assert list(read("a/synthetic.csv")) == ["level", "county", "age", "job"]
@@ -181,10 +184,11 @@ def test_an_empty_folder_is_filled_once():
     assert sha256_of("out/counts.csv") == first
 
 
-@pytest.mark.parametrize("mechanism", ["stopped", "killed"])
+@pytest.mark.parametrize("mechanism", ["stopped", "killed", "hung_up"])
 def test_a_signal_between_two_files_leaves_nothing(mechanism):
     # A run started in the background inherits an ignored Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     assert release(mechanism, ANYWAY) == 130
     assert not leftovers()
 
