@@ -34,7 +34,7 @@ def test_python_makes_the_release_that_the_command_does():
     assert release("independent", "--seed", "3") == 0
     assert as_text(tables["work"]) == as_text(read("out/tables/work.csv"))
     assert as_text(records) == as_text(read("out/synthetic.csv"))
-    records.drop(records.index, inplace=True)
+    del records["sex"]
     made.save("saved")
     assert stated("saved")["files"] == stated("out")["files"]
 

@@ -1,0 +1,52 @@
+"""Release folders that users keep. All hold simulated people; never make them again."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from popbench.cli import main
+
+V1 = Path(__file__).parent / "stored_release_v1"
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+@pytest.fixture
+def query(tmp_path):
+    def ask(folder, table, *flags):
+        out = tmp_path / "asked.csv"
+        code = main(["query", str(folder), "--table", table, "--out", str(out), *flags])
+        return None if code else read(out).astype({"level": int, "count": int})
+
+    return ask
+
+
+@pytest.mark.parametrize("name", ["records", "both"])
+def test_version_1_records_give_any_table(query, name):
+    table = query(V1 / name, "job by sex", "--universe", "age", ">=16")
+    assert list(table) == ["level", "state", "county", "job", "sex", "count"]
+    assert set(table.job) == {"'=1+1", "bar & shop", "farm or forest", "(blank)", "Total"}
+    people = read(V1 / name / "synthetic.csv").replace("", "(blank)").query("age != '[0, 16)'")
+    keys = ["state", "county", "job", "sex"]
+    cells = table.query("level == 2 and job != 'Total' and sex != 'Total' and count > 0")
+    assert cells.set_index(keys)["count"].to_dict() == people.groupby(keys).size().to_dict()
+    assert table["count"].max() == len(people)
+
+
+def test_version_1_region_columns_can_be_named(query):
+    table = query(V1 / "records", "county", "--region", "state")
+    assert list(table) == ["level", "state", "county", "count"] and table.level.max() == 1
+
+
+def test_version_1_counts_give_the_tables_that_they_hold(query, capsys):
+    counts = read(V1 / "counts" / "counts.csv").set_index(["state", "county", "query"])["count"]
+    for row in query(V1 / "counts", "job").query("job != 'Total'").itertuples():
+        assert row.count == int(counts[row.state, row.county, f"job = {row.job.lstrip(chr(39))}"])
+    for row in query(V1 / "counts", "age").query("age != 'Total'").itertuples():
+        both = (counts[row.state, row.county, f"sex = {sex} & age = {row.age}"] for sex in "12")
+        assert row.count == sum(map(int, both))
+    assert query(V1 / "counts", "job by sex") is None
+    assert "cannot be made" in capsys.readouterr().err
