@@ -121,7 +121,7 @@ class Table:
             Axis(a["feature"], tuple(map(tuple, a["groups"])), tuple(a["labels"]))
             for a in stored["axes"]
         )
-        read = {"axes": axes, "universe": query_from_json(stored["universe"])}
+        read: dict[str, Any] = {"axes": axes, "universe": query_from_json(stored["universe"])}
         if summary := stored.get("summary"):
             read["summary"] = Summary(**{**summary, "statistics": tuple(summary["statistics"])})
         return cls(**{**stored, **read})
