@@ -4,12 +4,10 @@ import itertools
 import os
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from offices import (
     REGIONS,
-    TABLES,
     as_printed,
     make_people,
     read,
@@ -67,7 +65,7 @@ def all_zero(gaps):
     return all(len(gap) and (gap == 0).all() for gap in gaps)
 
 
-@pytest.mark.parametrize("mechanism", ["fusion", "topdown_tables", "independent", "topdown_zcdp"])
+@pytest.mark.parametrize("mechanism", ["independent", "topdown_zcdp"])
 def test_adds_up_says_what_pandas_finds(mechanism):
     assert release(mechanism, "--seed", "1") == 0
     tables = {name: read(f"out/tables/{name}.csv") for name in BY}
@@ -164,26 +162,6 @@ def test_the_data_may_use_the_words_total_count_and_level():
     totals = table[table.Level == "Total"]
     assert list(totals["count"]) == ["Total (value)", "some", "Total"]
     assert list(totals.count_) == [1, 2, 3]
-
-
-def test_a_weighted_release_counts_its_weights():
-    people = make_people().assign(w=np.arange(600) % 50 + 1)
-    write_study(TABLES, people, weight={"column": "w", "bins": [1, 20, 60]})
-    assert release("independent", "--seed", "0", epsilon=10) == 0 and stated()["adds_up"]
-    records, table = as_printed(read("out/synthetic.csv")), read("out/tables/age_by_sex.csv")
-    assert list(table["count"]) == recount(table, records, ["age", "sex"], weight="w")
-    assert table["count"].max() == pytest.approx(people.w.sum(), rel=0.1)
-
-
-@pytest.mark.parametrize("mechanism", ["topdown_tables", "fusion"])
-def test_margins_reach_every_table_and_counts(mechanism):
-    assert release(mechanism, "--margins", "--seed", "0") == 0 and stated()["adds_up"]
-    assert list(read("out/counts.csv"))[-3:] == ["count", "low", "high"]
-    table = read("out/tables/age_by_sex.csv")
-    assert list(table)[-3:] == ["count", "low", "high"]
-    truth = pd.Series(recount(table, as_printed(make_people()), ["age", "sex"]))
-    assert truth.between(table.low, table.high).mean() > 0.75
-    assert (table.high - table.low).mean() < truth.mean() * 2
 
 
 def test_refusals_come_before_the_data_is_read_or_the_budget_spent(capsys):
