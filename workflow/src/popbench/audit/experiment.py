@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from popbench.audit.neighbours import Scenario
-from popbench.audit.transcripts import Diverged, Draw, Recorder, Replay, ScaledNoise
+from popbench.audit.transcripts import Diverged, NoiseDraw, Recorder, Replay, ScaledNoise
 from popbench.data.population import Population
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Mechanism, make_release
@@ -20,7 +20,7 @@ class Refused(PopbenchError):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Published:
     numbers: np.ndarray  # the answers, their intervals, and counts of the records
     fingerprint: bytes  # of those, the records and the stated guarantee
     entries: tuple[Entry, ...]
@@ -30,8 +30,8 @@ class Outcome:
 class Observation:
     """All that an attack may see of a run, and so all that the guarantee must cover."""
 
-    outcome: Outcome
-    draws: list[Draw]
+    outcome: Published
+    draws: list[NoiseDraw]
     seed: int  # of the mechanism's own generator; the noise has another
 
 
@@ -39,7 +39,7 @@ class Observation:
 class Rerun:
     """A recorded run's draws, handed to the mechanism while it reads some dataset."""
 
-    outcome: Outcome | None  # None if it asked for other draws
+    outcome: Published | None  # None if it asked for other draws
     exact: list[np.ndarray]  # what it wanted measured
     log_likelihood: float
 
@@ -74,7 +74,7 @@ class Experiment:
             return Rerun(None, replay.exact, -np.inf)
         return Rerun(outcome, replay.exact, float(replay.log_likelihood))
 
-    def _release(self, dataset: Population, noise: NoiseSource, seed: int) -> Outcome:
+    def _release(self, dataset: Population, noise: NoiseSource, seed: int) -> Published:
         workload, rng = self.scenario.workload, np.random.default_rng(seed)
         noise = ScaledNoise(noise, self.noise_scale)
         try:
@@ -108,4 +108,4 @@ class Experiment:
         if records is not None:
             for array in (records.codes, records.region, records.household):
                 digest.update(b"" if array is None else array.tobytes())
-        return Outcome(numbers, digest.digest(), release.guarantee.ledger)
+        return Published(numbers, digest.digest(), release.guarantee.ledger)

@@ -6,7 +6,7 @@ data. That can be tested even where the mechanism has randomness of its own and 
 
 import numpy as np
 
-from popbench.audit.experiment import Experiment, Observation, Outcome
+from popbench.audit.experiment import Experiment, Observation, Published
 from popbench.data.population import Population
 
 _RERUNS = 40  # on each dataset
@@ -32,7 +32,7 @@ def outputs_differ(
     return all(np.abs(some @ traits).max() < found - 1e-9 for some in np.array_split(shuffled, 50))
 
 
-def _traits(outcomes: list[Outcome | None], size: int) -> np.ndarray:
+def _traits(outcomes: list[Published | None], size: int) -> np.ndarray:
     """(runs, traits): each number, its spread, its parity, and each value that comes often."""
     numbers = np.nan_to_num([np.zeros(size) if o is None else o.numbers for o in outcomes])
     prints = np.array(["" if o is None else o.fingerprint.hex() for o in outcomes])

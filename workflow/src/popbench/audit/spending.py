@@ -7,7 +7,7 @@ import numpy as np
 
 from popbench.audit.experiment import Experiment, Observation, Rerun
 from popbench.audit.leaks import outputs_differ
-from popbench.audit.transcripts import Draw
+from popbench.audit.transcripts import NoiseDraw
 from popbench.data.population import Population
 from popbench.progress import with_progress
 from popbench.seeding import generator
@@ -31,7 +31,7 @@ class Books:
     measures: bool = False  # whether it drew any noise at all
 
 
-def real_cost(draw: Draw, one: np.ndarray, other: np.ndarray, steps: int = 1) -> float:
+def real_cost(draw: NoiseDraw, one: np.ndarray, other: np.ndarray, steps: int = 1) -> float:
     """What a draw costs between two exact inputs, scaled to one step as group privacy allows."""
     kind, _, scale = draw.request
     moved = (other - one) / (scale * steps)

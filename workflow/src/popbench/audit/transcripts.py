@@ -39,7 +39,7 @@ class ScaledNoise(_AuditNoise):
 
 
 @dataclass(frozen=True)
-class Draw:
+class NoiseDraw:
     """One noisy measurement or choice. It holds nothing exact."""
 
     request: tuple[str, tuple[int, ...], float]  # the kind of noise, the shape and the scale
@@ -49,11 +49,11 @@ class Draw:
 class Recorder(_AuditNoise):
     def __init__(self, source: NoiseSource) -> None:
         self._source = source
-        self.draws: list[Draw] = []
+        self.draws: list[NoiseDraw] = []
 
     def draw(self, kind: str, exact: np.ndarray, scale: float) -> Any:
         result = getattr(self._source, kind)(exact, scale)
-        self.draws.append(Draw((kind, exact.shape, scale), np.array(result)))
+        self.draws.append(NoiseDraw((kind, exact.shape, scale), np.array(result)))
         return result
 
 
@@ -67,7 +67,7 @@ class Replay(_AuditNoise):
     Terms that are the same for any data are left out of `log_likelihood`.
     """
 
-    def __init__(self, draws: list[Draw]) -> None:
+    def __init__(self, draws: list[NoiseDraw]) -> None:
         self.left = draws[::-1]
         self.log_likelihood = 0.0
         self.exact: list[np.ndarray] = []

@@ -20,7 +20,7 @@ _UNIT_ON_FACE = re.compile(r"for each (person|counted unit|row)(?:, who adds at 
 
 
 @dataclass(frozen=True)
-class Baseline:
+class PublicLegend:
     edges: list[float] | None  # None: to be fitted to the first released map
     origin: str
     epsilon_before: float = 0.0
@@ -33,17 +33,17 @@ def tidy_edges(values: np.ndarray, config: HeatmapConfig) -> list[float]:
     return Legend(config.floor, [float(f"{e:.3g}") for e in edges]).for_display().edges.tolist()
 
 
-def baseline_of(config: HeatmapConfig) -> Baseline:
+def baseline_of(config: HeatmapConfig) -> PublicLegend:
     if config.legend:
-        return Baseline(config.legend, "fixed in advance")
+        return PublicLegend(config.legend, "fixed in advance")
     if config.baseline:
         return _from_table(config.baseline, config)
     if config.previous:
         return _from_release(Path(config.previous, "map.json"), config)
-    return Baseline(None, "fitted to released values")
+    return PublicLegend(None, "fitted to released values")
 
 
-def _from_table(path: str, config: HeatmapConfig) -> Baseline:
+def _from_table(path: str, config: HeatmapConfig) -> PublicLegend:
     column = config.count or "count"
     counts = counts_in(read_table(path, [column]), column, path, whole=False)
     edges = tidy_edges(counts, config)
@@ -52,10 +52,10 @@ def _from_table(path: str, config: HeatmapConfig) -> Baseline:
             f"{path}: too few counts are above the floor of {config.floor:g} to make bands. "
             "Lower `floor`, or give the edges as `legend`."
         )
-    return Baseline(edges, "fixed from a public baseline")
+    return PublicLegend(edges, "fixed from a public baseline")
 
 
-def _from_release(path: Path, config: HeatmapConfig) -> Baseline:
+def _from_release(path: Path, config: HeatmapConfig) -> PublicLegend:
     try:
         earlier = json.loads(read_text(path))
         edges = [float(edge) for edge in earlier["legend"]]
@@ -84,7 +84,7 @@ def _from_release(path: Path, config: HeatmapConfig) -> Baseline:
             "`person`, `count` and `max_per_person` as they were, or start a new series with the "
             "same `legend` in place of `previous`."
         )
-    return Baseline(edges or None, "kept from an earlier release", spent, publishable)
+    return PublicLegend(edges or None, "kept from an earlier release", spent, publishable)
 
 
 def _unit_and_cap(earlier: dict[str, Any]) -> tuple[str, int]:

@@ -26,10 +26,10 @@ _TARGET = 0.9
 _MOST_DRAWN = 6
 _MOST_SHADED = 5  # mechanisms; more bands than this hide each other
 
-Labels = Mapping[str, Mapping[str, str]]
+MapLabels = Mapping[str, Mapping[str, str]]
 
 
-def score_release_maps(answers_csv: Path, labels: Labels, out_dir: Path) -> None:
+def score_release_maps(answers_csv: Path, labels: MapLabels, out_dir: Path) -> None:
     texts = dict.fromkeys([*_MAP, "mechanism", "region"], str)
     blanks = {"answer": ["", "nan", "NaN"]}
     answers = pd.read_csv(answers_csv, dtype=texts, keep_default_na=False, na_values=blanks)
@@ -131,7 +131,7 @@ def _table(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _draw(maps: list[pd.DataFrame], labels: Labels, shaded: bool, path: Path) -> None:
+def _draw(maps: list[pd.DataFrame], labels: MapLabels, shaded: bool, path: Path) -> None:
     names = dict(pd.concat(maps)[["mechanism", "mechanism_label"]].to_numpy())
     kinds, dashes = labels.get("kinds", {}), labels.get("dashes", {})
     colours = mechanism_colours(list({**kinds, **names}), kinds)

@@ -10,7 +10,7 @@ from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
 from popbench.heatmaps.geography.map_data import Geography, MapData
 from popbench.heatmaps.geography.rendering import Legend, Renderer
-from popbench.heatmaps.inputs.baseline import MAP_FORMAT_VERSION, Baseline, tidy_edges
+from popbench.heatmaps.inputs.baseline import MAP_FORMAT_VERSION, PublicLegend, tidy_edges
 from popbench.heatmaps.presentation.drawing import band_labels, draw_maps
 from popbench.heatmaps.scoring.noise import STEPS_PER_COUNT, noise_interval
 from popbench.heatmaps.scoring.periods import rolling_mean
@@ -28,7 +28,7 @@ FOLDER = "release"
 SEEDED = "NOT FOR PUBLICATION: the noise is seeded, so the seed undoes it."
 
 
-def check_can_publish(folder: Path, baseline: Baseline, seed: int | None) -> None:
+def check_can_publish(folder: Path, baseline: PublicLegend, seed: int | None) -> None:
     if folder.exists() or folder.is_symlink():
         raise PopbenchError(
             f"{folder} holds a release already, and a second one would spend ε again. "
@@ -44,7 +44,7 @@ def check_can_publish(folder: Path, baseline: Baseline, seed: int | None) -> Non
 def publish(
     data: MapData,
     config: HeatmapConfig,
-    baseline: Baseline,
+    baseline: PublicLegend,
     title: str,
     seed: int | None,
     out: Path,
@@ -108,7 +108,7 @@ def _write(
     geography: Geography,
     periods: list[str],
     config: HeatmapConfig,
-    baseline: Baseline,
+    baseline: PublicLegend,
     title: str,
     folder: Path,
 ) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from popbench.config.heatmap import HeatmapConfig
 from popbench.heatmaps.geography.map_data import MapData
-from popbench.heatmaps.scoring.decision import Decision, decide, list_lengths, overlap_table
+from popbench.heatmaps.scoring.decision import EpsilonChoice, decide, list_lengths, overlap_table
 from popbench.heatmaps.scoring.diagnoses import Diagnosis, diagnose
 from popbench.heatmaps.scoring.periods import period_table
 from popbench.heatmaps.scoring.sweeps import sweep_table
@@ -19,7 +19,7 @@ class Analysis:
     trial: Trial  # of the last period
     utility: pd.DataFrame
     overlap: pd.DataFrame
-    decision: Decision
+    decision: EpsilonChoice
     focus: float
     sweeps: pd.DataFrame
     diagnoses: list[Diagnosis]

@@ -18,7 +18,7 @@ _LIST_LENGTHS = (1, 2, 3, 5, 10, 20, 30, 50, 100, 200, 300, 500, 1000)
 
 
 @dataclass(frozen=True)
-class Decision:
+class EpsilonChoice:
     targets: dict[str, float]
     skipped: list[str]  # targets that say nothing on this map
     smallest_swept: float | None
@@ -27,7 +27,7 @@ class Decision:
     out_of_reach: dict[str, float]  # with no noise at all, these score below their target
 
 
-def decide(trial: Trial, by_epsilon: Mapping[float, Scores]) -> Decision:
+def decide(trial: Trial, by_epsilon: Mapping[float, Scores]) -> EpsilonChoice:
     """A target is met when the low end of the mean's interval reaches it."""
     config, cost = trial.config, trial.config.target_cost
     wanted = config.targets or {f"top_{config.top_k[0]}": 0.9, "band": 0.9, "empty": 0.95}
@@ -36,7 +36,7 @@ def decide(trial: Trial, by_epsilon: Mapping[float, Scores]) -> Decision:
     skipped = [name for name in wanted if name in trivial or math.isnan(ceiling[name])]
     targets = {name: least for name, least in wanted.items() if name not in skipped}
     if not targets:
-        return Decision(targets, skipped, None, None, math.nan, {})
+        return EpsilonChoice(targets, skipped, None, None, math.nan, {})
     known = dict(by_epsilon)
 
     def passes(epsilon: float) -> bool:
@@ -53,9 +53,9 @@ def decide(trial: Trial, by_epsilon: Mapping[float, Scores]) -> Decision:
     smallest = rungs[first] if first < len(rungs) else swept
     if smallest is None:
         short = {m: ceiling[m] for m, least in targets.items() if ceiling[m] < least}
-        return Decision(targets, skipped, None, None, math.nan, short)
+        return EpsilonChoice(targets, skipped, None, None, math.nan, short)
     met = [known[smallest][cost, m] >= least - 1e-12 for m, least in targets.items()]
-    return Decision(targets, skipped, swept, smallest, float(np.all(met, axis=0).mean()), {})
+    return EpsilonChoice(targets, skipped, swept, smallest, float(np.all(met, axis=0).mean()), {})
 
 
 def list_lengths(trial: Trial) -> list[int]:
