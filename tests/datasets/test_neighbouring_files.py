@@ -40,7 +40,7 @@ def people_in(tmp_path):
 def test_one_decimal_comma_does_not_turn_thousands_into_units(people_in):
     others = 'rent,job\n"4,822",1\n"3,317",1\n'
     assert people_in(others) == [(HIGH, "1")] * 2
-    with pytest.raises(PopbenchError, match="'950,50'.*'4,822'.*`decimal: \",\"`"):
+    with pytest.raises(PopbenchError, match=r"'950,50'.*'4,822'.*`decimal: \",\"`"):
         people_in(others + '"950,50",1\n')
     for text in (others, others + '"950,50",1\n'):
         assert set(people_in(text, decimal=",")) == {(LOW, "1")}
@@ -49,9 +49,9 @@ def test_one_decimal_comma_does_not_turn_thousands_into_units(people_in):
 def test_one_decimal_point_does_not_turn_thousands_into_units(people_in):
     others = "rent;job\n4.822;1\n"
     assert people_in(others + "950,5;1\n") == [(HIGH, "1"), (LOW, "1")]
-    with pytest.raises(PopbenchError, match='`decimal: "."`'):
+    with pytest.raises(PopbenchError, match=r'`decimal: "\."`'):
         people_in(others + "950.5;1\n")
-    with pytest.raises(PopbenchError, match="thousands or decimals.*`decimal: "):
+    with pytest.raises(PopbenchError, match=r"thousands or decimals.*`decimal: "):
         people_in(others)
     assert people_in(others, decimal=",") == [(HIGH, "1")]
     assert people_in(others, decimal={"RENT": "."}) == [(LOW, "1")]
@@ -67,9 +67,9 @@ def test_numbers_that_can_be_read_only_one_way_need_no_pin(people_in, separator,
 def test_a_stray_quote_cannot_swallow_the_people_below_it(people_in):
     header, others = "rent,job,note\n", "5,1,\n5,1,\n5,1,5'11\"\n"
     assert len(people_in(header + others)) == 3
-    with pytest.raises(PopbenchError, match="line 2: a quote.*line 5.*`multiline: true`"):
+    with pytest.raises(PopbenchError, match=r"line 2: a quote.*line 5.*`multiline: true`"):
         people_in(header + '5,1,"Bob\n' + others)
-    with pytest.raises(PopbenchError, match="line 4: a quote.*no partner"):
+    with pytest.raises(PopbenchError, match=r"line 4: a quote.*no partner"):
         people_in(header + others, multiline=True)
 
 
@@ -81,7 +81,7 @@ def test_a_cell_with_line_breaks_needs_a_pin_only_if_a_line_could_be_a_row(peopl
 def test_a_row_that_looks_like_a_header_does_not_hide_those_above_it(people_in):
     above, below = "job,note\n1,a\n1,b\n", "1,5\n1,6\n"
     assert len(people_in(above + "\n" + below, ["job"])) == 4
-    with pytest.raises(PopbenchError, match="lines 1 and 5 both name.*`header_line: 5`"):
+    with pytest.raises(PopbenchError, match=r"lines 1 and 5 both name.*`header_line: 5`"):
         people_in(above + "\njob,x\n" + below, ["job"])
     assert len(people_in(above + "\njob,x\n" + below, ["job"], header_line=1)) == 5
 
@@ -117,7 +117,7 @@ def test_the_encoding_is_settled_by_the_first_letter_or_a_pin(people_in):
 
 def test_another_code_page_is_read_once_it_is_pinned(people_in):
     russian = "rent,job,note\n5,1,врач\n".encode("cp1251")
-    with pytest.raises(PopbenchError, match="line 2: the encoding.*`encoding: "):
+    with pytest.raises(PopbenchError, match=r"line 2: the encoding.*`encoding: "):
         people_in(russian)
     with pytest.raises(PopbenchError, match="is not utf-8 text"):
         people_in(russian, encoding="utf-8")

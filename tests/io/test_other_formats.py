@@ -138,11 +138,11 @@ def test_a_sheet_reads_as_csv_below_its_title(workbook):
 
 def test_the_sheet_is_never_chosen_by_its_rows(workbook):
     path = workbook(Old=ROWS[:2], New=ROWS)
-    with pytest.raises(PopbenchError, match="several sheets.*'Old', 'New'.*`sheet: \"Old\"`"):
+    with pytest.raises(PopbenchError, match=r"several sheets.*'Old', 'New'.*`sheet: \"Old\"`"):
         cells(path)
     with pytest.raises(PopbenchError, match="--sheet"):
         infer_pins(path, ["county"])
-    with pytest.raises(PopbenchError, match="no sheet 'Nwe'.*'New'"):
+    with pytest.raises(PopbenchError, match=r"no sheet 'Nwe'.*'New'"):
         cells(path, sheet="Nwe")
     assert cells(path, sheet="new") == CELLS
     assert cells(workbook(New=ROWS, Old=ROWS[:2], hidden=["Old"])) == CELLS
@@ -165,7 +165,7 @@ def test_a_damaged_or_vast_workbook_is_refused(workbook):
         sheet = book.add_worksheet()
         sheet.write("A1", "age")
         sheet.write("XFD1048576", "stray")
-    with pytest.raises(PopbenchError, match="XFD1048576.*past the limit"):
+    with pytest.raises(PopbenchError, match=r"XFD1048576.*past the limit"):
         cells(path)
 
 
@@ -198,7 +198,7 @@ def test_a_folder_that_is_not_one_table_is_refused(folder, monkeypatch):
     with pytest.raises(PopbenchError, match=r"more\.csv is not a Parquet file"):
         cells(folder)
     PEOPLE[["age"]].to_parquet(folder / "more.csv")
-    with pytest.raises(PopbenchError, match="Only one of.*'county'"):
+    with pytest.raises(PopbenchError, match=r"Only one of.*'county'"):
         read_table(folder)
     monkeypatch.setattr(limits, "ROWS", 7)
     with pytest.raises(PopbenchError, match="8 is past the limit"):
@@ -297,9 +297,16 @@ def test_na_in_quotes_is_text_to_r(tmp_path):
     assert cells(path, ["a", "b"]) == {"a": ["NA", ""], "b": ["x NA y", ""]}
 
 
+def test_a_last_na_is_not_taken_for_a_trailing_separator(tmp_path):
+    (path := tmp_path / "people.txt").write_text('"a" "b"\n"1" 5 NA\n')
+    with pytest.raises(PopbenchError, match="`row_names: true`"):
+        cells(path, ["a"])
+    assert cells(path, ["a"], row_names=True) == {"a": ["5"]}
+
+
 def test_decimal_commas_among_commas_are_not_taken_for_row_names(tmp_path):
     (path := tmp_path / "people.csv").write_text("id,rent\n1,950,50\n2,800,25\n3,700,10\n")
-    with pytest.raises(PopbenchError, match="line 2 has 3 fields.*`row_names: true`"):
+    with pytest.raises(PopbenchError, match=r"line 2 has 3 fields.*`row_names: true`"):
         cells(path, ["rent"])
 
 

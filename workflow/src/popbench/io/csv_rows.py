@@ -34,7 +34,9 @@ def read_rows(
     named = max(position for position, name in enumerate(layout.fields) if name) + 1
 
     def fits(record: list[str]) -> bool:
-        return len(record) >= named and not "".join(record[width:]).strip(PADDING)
+        # R's NA has become a blank by now, but is still a field.
+        beyond = "".join(record[width:]).strip("" if layout.is_from_r else PADDING)
+        return len(record) >= named and not beyond
 
     cells: list[list[str]] = [[] for _ in positions]
     numbers: list[int] = []

@@ -18,13 +18,14 @@ def has_row_names(body: str, separator: str, names: list[str]) -> bool:
     This takes two rows that would be refused as too wide otherwise. A file with one row less
     still has one of them, so it is read the same way or not at all.
     """
-    body = without_r_spellings(body.encode(), separator).decode()
-    rows, lines = split_rows(body, separator), body.split("\n")
+    # Lines with R's own quoting have no say, since their width depends on the answer.
+    lines = [line for line in body.split("\n") if '\\"' not in line]
+    rows = split_rows("\n".join(lines), separator)
     wide = [row for row in rows if len(row.cells) == len(names) + 1]
     # Among commas, a bare number before one more field is more often a decimal comma's work.
     start = re.compile('"' if separator == "," else rf'"|\d+{re.escape(separator)}')
     return (
-        sum(bool(row.cells[-1]) or '"\xa0"' in lines[row.last_line - 1][-3:] for row in wide) >= 2
+        sum(bool(row.cells[-1]) for row in wide) >= 2
         and all(start.match(lines[row.first_line - 1]) for row in wide)
         and len({row.cells[0] for row in wide}) > len(rows) / 2
     )
