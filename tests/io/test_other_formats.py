@@ -273,6 +273,7 @@ def with_separator(text, separator):
         R_DEFAULT,
         R_PLAIN,
         R_DEFAULT.replace("\n", "\r\n"),
+        R_DEFAULT.replace("\n", " \n"),
         '"" ' + R_DEFAULT,
         *(with_separator(R_DEFAULT, separator) for separator in "\t,;"),
     ],

@@ -52,12 +52,15 @@ def counts_of(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
     notes = notes_of(table)
     counts = read_numbers(table, column, path).to_numpy()
     refuse(np.isnan(counts), "Write 0 if the row stands for nobody.")
-    if notes.separator and not notes.pins.decimal_of(column):
+    if not notes.pins.decimal_of(column):
         # Or one more person could turn 999 into 1.000, and so into one.
         cells = table[column].array
         dotted = np.asarray(cells.categories.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}"))[cells.codes]
         advice = notes.pins.advice("If the point sets off thousands", "decimal", ",")
-        refuse(dotted & (counts < 1000), f"Write it without the point.{advice}")
+        refuse(
+            dotted & (counts < 1000),
+            f"A count of people is whole, so write it with no point.{advice}",
+        )
     if variable := notes.variables.get(column):
         declared = table[column].isin(variable.missing).to_numpy()
         refuse(declared, "The file declares that a missing code. Give the row its count.")

@@ -35,8 +35,8 @@ def read_rows(
 
     def fits(record: list[str]) -> bool:
         # R's NA has become a blank by now, but is still a field.
-        beyond = "".join(record[width:]).strip("" if layout.is_from_r else PADDING)
-        return len(record) >= named and not beyond
+        beyond = "".join(record[named:]).strip("" if layout.is_from_r else PADDING)
+        return len(record) >= named and not (len(record) > width and beyond)
 
     cells: list[list[str]] = [[] for _ in positions]
     numbers: list[int] = []
@@ -127,7 +127,8 @@ def _wrong_width(
     if found > width:
         fix = f"Put quotes around any value that contains {layout.separator!r}."
     if found == width + 1 and not layout.row_names:
-        fix += pins.advice("If each row starts with a row name, as R writes", "row_names", True)
+        condition = "If each row starts with a row name, as R writes"
+        fix += pins.advice(condition, "row_names", True) or f" {condition}, save it without them."
     return PopbenchError(
         f"{place} has {found} field{'s' * (found != 1)}, but the header on line "
         f"{layout.last_line} {'calls for' if layout.row_names else 'has'} {width}. {fix}"

@@ -22,10 +22,11 @@ def has_row_names(body: str, separator: str, names: list[str]) -> bool:
     lines = [line for line in body.split("\n") if '\\"' not in line]
     rows = split_rows("\n".join(lines), separator)
     wide = [row for row in rows if len(row.cells) == len(names) + 1]
+    named = max(position for position, name in enumerate(names) if name) + 1
     # Among commas, a bare number before one more field is more often a decimal comma's work.
     start = re.compile('"' if separator == "," else rf'"|\d+{re.escape(separator)}')
     return (
-        sum(bool(row.cells[-1]) for row in wide) >= 2
+        sum(bool(row.cells[named]) for row in wide) >= 2
         and all(start.match(lines[row.first_line - 1]) for row in wide)
         and len({row.cells[0] for row in wide}) > len(rows) / 2
     )
