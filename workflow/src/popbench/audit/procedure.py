@@ -67,7 +67,7 @@ def audit(
         verdict = "violation"
     elif not books.measurements_repeat:
         verdict = "cannot be replayed"
-        reasons = ["What it measures changes under one seed. NoiseDraw all randomness from `rng`."]
+        reasons = ["What it measures changes under one seed. Draw all randomness from `rng`."]
     else:
         verdict = "no violation found" if power.noise_scale_caught else "too few runs to tell"
     spent = books.spent if claims and books.measurements_repeat else None
