@@ -2,6 +2,7 @@ from snakemake.utils import min_version
 
 min_version("9.20")
 
+from popbench.config.overrides import as_typed
 from popbench.study.launch import launch
 
 # A config given on the command line replaces the paper's study instead of merging with it.
@@ -10,7 +11,11 @@ if not workflow.overwrite_configfiles and os.path.exists("config.yaml"):
     configfile: "config.yaml"
 
 
-STUDY = launch(config, origin=", ".join(map(str, workflow.configfiles)) or "config")
+STUDY = launch(
+    as_typed(config, workflow.configfiles, workflow.config_settings.config),
+    origin=", ".join(map(str, workflow.configfiles)) or "config",
+    check=workflow.is_main_process,
+)
 
 
 include: "workflow/rules/common.smk"
@@ -25,11 +30,15 @@ rule all:
     localrule: True
     input:
         STUDY.targets,
-        str(STUDY.plan.report),
+        RESULTS / "report.html",
 
 
 onstart:
-    STUDY.announce()
+    STUDY.start()
+
+
+onsuccess:
+    STUDY.finish()
 
 
 onerror:

@@ -6,7 +6,7 @@ from scipy.stats import chi2_contingency
 
 import popbench
 from builders import make_schema
-from popbench.metrics import errors
+from popbench.metrics import breakdown, errors
 from popbench.metrics.quality import cramers_v, quality
 
 
@@ -42,7 +42,7 @@ def test_errors_by_level_and_group_by_hand():
     levels = {row["level"]: row for row in errors.by_level(wrong, hierarchy)}
     assert levels["all"] == {"level": "all", "mean_abs_error": 1, "accuracy": 0.5}
     assert (levels["0"]["mean_abs_error"], levels["1"]["mean_abs_error"]) == (1.5, 0.75)
-    groups = errors.by_group(wrong, truth, leaf_sizes=np.array([60, 30]))
+    groups = breakdown.by_group(wrong, truth, leaf_sizes=np.array([60, 30]))
     found = {row["group"]: row["mean_abs_error"] for row in groups}
     assert found == {"zero_total": 0, "positive_total": 2, "size_q1": 1, "size_q2": 0.5}
 

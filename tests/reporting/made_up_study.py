@@ -6,12 +6,13 @@ import math
 import numpy as np
 import pandas as pd
 
+from popbench.common.result_tables import RESULT_TABLES
 from popbench.io.files import write_json
 from popbench.io.tables import write_table
 from popbench.metrics.errors import DIFFERENCE_EDGES, ERROR_EDGES, histogram
 from popbench.study.provenance import CONFIDENTIAL, FORMAT_VERSION
-from popbench.study.stages.tables import COLUMNS
 
+COLUMNS = {name: list(table.columns) for name, table in RESULT_TABLES.items()}
 EPSILONS = (0.125, 0.25, 0.5, 1.0, 2.0, 3.0)
 PAPER = ("topdown", "mst", "hpd_fixed", "hpd_gen", "zeros")
 # Mean error from ε and the number of queries.

@@ -8,6 +8,12 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from popbench.config.loading import read_config_file
+from popbench.config.overrides import with_overrides
+from popbench.reporting import load_results
+from popbench.study.job import run_job
+from popbench.study.launch import Launch
+
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
 
@@ -45,3 +51,23 @@ def call(folder, program, *arguments, ok=True):
 
 def tables_in(results):
     return {path.name: path.read_bytes() for path in (results / "tables").iterdir()}
+
+
+def launched(*overrides, file="study.yaml"):
+    return Launch(with_overrides(read_config_file(file), overrides), file)
+
+
+def stale_jobs(*overrides):
+    """Of the study in the working directory, the jobs up to its tables that would run."""
+    study = launched(*overrides)
+    jobs = study.of_rule("population", "workload", "score", "tables")
+    return [job for job in jobs if study.receipts.is_stale(job)]
+
+
+def run_here(*overrides):
+    """The same jobs as Snakemake's, in this process, which is many times quicker."""
+    study = launched(*overrides)
+    for job in study.of_rule("population", "workload", "bound", "score", "tables"):
+        if study.receipts.is_stale(job):
+            run_job(study.config_file, job.rule, job.key, job.fingerprint, None)
+    return load_results(study.plan.results)

@@ -6,6 +6,7 @@ import pytest
 import yaml
 from studies import ROOT, call, write_study
 
+from popbench.cli import main
 from popbench.config.dataset import SimulatedSource
 from popbench.datasets.acs.simulator import write_simulated_files
 
@@ -14,11 +15,21 @@ def test_the_bare_command_plans_the_papers_grid(tmp_path):
     (tmp_path / "config.yaml").write_bytes((ROOT / "config.yaml").read_bytes())
     output = call(tmp_path, "snakemake", "-s", ROOT / "Snakefile", "--cores", 16, "-n")
     seeds = {}
-    for key, first, last in set(re.findall(r"wildcards: key=(\S+)/seeds(\d+)-(\d+)", output)):
+    for key, first, last in set(re.findall(r"wildcards: (.+), seeds=seeds(\d+)-(\d+)", output)):
         seeds[key] = seeds.get(key, 0) + int(last) - int(first) + 1
     # TopDown, MST and zeros take all workloads in one job; each HPD variant takes one at a time.
     assert len(seeds) == 2 * 6 * (3 + 2 * 3) and set(seeds.values()) == {20}
     assert re.search(r"^download +52$", output, re.MULTILINE)
+
+
+def test_snakemakes_linter_finds_nothing(tmp_path):
+    assert "good condition" in call(tmp_path, "snakemake", "-s", ROOT / "Snakefile", "--lint")
+
+
+def test_each_rule_with_work_has_a_file_of_its_name():
+    rules = "".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
+    stages = {path.stem for path in ROOT.glob("workflow/src/popbench/study/stages/[a-z]*.py")}
+    assert set(re.findall(r"^rule (\w+):", rules, re.MULTILINE)) == stages | {"release"}
 
 
 def acs_study(folder, base_url):
@@ -68,7 +79,7 @@ def test_the_workflow_runs_as_a_module(tmp_path):
         f'module popbench:\n    snakefile: "{ROOT / "Snakefile"}"\n    config: config\n'
         "use rule * from popbench as popbench_*\n"
     )
-    call(tmp_path, "snakemake", "--cores", 2, "popbench_tables")
+    call(tmp_path, "snakemake", "--cores", 2, "popbench_release", "popbench_tables")
     assert (results / "tables" / "errors.csv").exists()
 
 
@@ -76,6 +87,7 @@ def test_the_wheel_holds_the_workflow(tmp_path):
     call(ROOT, "python", "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path)
     names = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
     bundled = [ROOT / "Snakefile", *ROOT.glob("workflow/rules/*"), *ROOT.glob("workflow/studies/*")]
+    bundled += ROOT.glob("envs/rules.*")
     assert {f"popbench/bundled/{path.relative_to(ROOT)}" for path in bundled} <= names
 
 
@@ -90,7 +102,6 @@ def test_the_wheel_holds_the_workflow(tmp_path):
         ("run.workloads=[{k: 9, queries: 5}]", "smaller k"),
     ],
 )
-def test_a_bad_setting_ends_with_its_cause(tmp_path, override, cause):
-    write_study(tmp_path)
-    output = call(tmp_path, "popbench", "run", "study.yaml", "--config", override, ok=False)
-    assert cause in output[-600:]
+def test_a_bad_setting_ends_with_its_cause(small_study, capsys, override, cause):
+    assert main(["run", "study.yaml", "--config", override]) == 1
+    assert cause in capsys.readouterr().err[-600:]

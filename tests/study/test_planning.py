@@ -4,9 +4,7 @@ from studies import ROOT
 import popbench
 from popbench.config.loading import parse_config
 from popbench.config.overrides import with_overrides
-from popbench.study.fingerprint import modules_behind
-from popbench.study.graph import STAGES, Graph
-from popbench.study.launch import Launch
+from popbench.study.graph import Graph
 
 
 def fingerprints(*overrides):
@@ -19,26 +17,19 @@ def fingerprints(*overrides):
     [
         ("mechanisms.mst.steps=10", "/mst/"),
         ("datasets.us21.delta=0.001", "us21/"),
+        ("run.target.within=0.2", "/"),
         ("title=New", "nothing"),
+        ("run.target.share=0.5", "nothing"),
+        ("datasets.us21.total_budget={epsilon: 1, file: spent.json}", "nothing"),
         ("datasets.us21.label=New", "nothing"),
     ],
 )
 def test_a_setting_reruns_only_the_releases_that_it_touches(override, touched):
     before, after = fingerprints(), fingerprints(override)
     for stage, key in before:
-        if stage in ("population", "workload", "release"):
+        if stage in ("population", "workload", "score"):
             changed = before[stage, key] != after[stage, key]
-            assert changed == (stage == "release" and touched in key), key
-
-
-def test_code_hashes_follow_lazy_imports_and_stop_at_unrelated_code():
-    scoring = modules_behind(STAGES["release"].partition(":")[0])
-    assert not any("reporting" in name or "hpd" in name for name in scoring)
-    assert "popbench.mechanisms.hpd.native" in modules_behind("popbench.mechanisms.hpd")
-    assert "popbench.queries.sensitivity.russian_dolls" in modules_behind(
-        "popbench.study.stages.bound"
-    )
-    assert "popbench.datasets.acs.simulator" in modules_behind("popbench.study.stages.preparing")
+            assert changed == (stage == "score" and touched in key), key
 
 
 def test_a_subgrid_limits_one_mechanism():
@@ -60,8 +51,41 @@ def test_every_ready_study_plans_jobs_with_resources(path):
     assert all(0 < job.mem_mb <= 4096 and job.runtime > 0 for job in jobs)
 
 
-def test_two_runs_cannot_share_a_results_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    first, second = (Launch({"run": {"seeds": seeds}}, "test") for seeds in (1, 2))
-    with first.sole_run(), pytest.raises(popbench.PopbenchError, match="Another run"):
-        second.sole_run().__enter__()
+@pytest.mark.parametrize(
+    "setting",
+    ["impossible=[{SEX: 1, MAR: 2}]", "exact_totals=all", "prior=a.csv", "inhabited=a.csv"],
+)
+def test_a_constraint_reruns_its_dataset_alone(setting):
+    before, after = fingerprints(), fingerprints(f"datasets.us21.{setting}")
+    for rule, key in before:
+        if rule in ("population", "workload", "score"):
+            assert (before[rule, key] != after[rule, key]) == key.startswith("us21"), key
+
+
+def planned(*overrides):
+    return Graph(parse_config(with_overrides({}, overrides), "test")).plan
+
+
+def test_the_papers_study_scores_each_workload_alone():
+    plan = planned()
+    assert list(plan.workloads) == ["k1_q137", "k2_q1295", "k3_q3196"]
+    assert plan.as_released("ny19", "mst") is None
+    union = planned("run.together=true").as_released("ny19", "mst")
+    assert union == "k1_q137 + k2_q1295 + k3_q3196"
+
+
+def test_each_mechanism_is_scored_on_the_workloads_that_it_would_release():
+    plan = planned(
+        "run.mechanisms=[mst, topdown_zcdp, topdown_tables]",
+        "run.workloads=[{name: a, tables: [SEX]}, {k: 1, queries: 5, mechanisms: [mst, "
+        "topdown_tables]}, {name: b, tables: [MAR], datasets: [us21]}]",
+    )
+    assert {pair: plan.as_released(*pair) for pair in plan.scored if pair[1] != "zeros"} == {
+        ("ny19", "mst"): "a + k1_q5",
+        ("ny19", "topdown_zcdp"): "a",
+        ("ny19", "topdown_tables"): "a",
+        ("us21", "mst"): "a + k1_q5 + b",
+        ("us21", "topdown_zcdp"): "a + b",
+        ("us21", "topdown_tables"): "a + b",
+    }
+    assert list(plan.scored["us21", "topdown_tables"]) == ["a", "b", "a + b"]

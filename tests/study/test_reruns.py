@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -56,6 +57,16 @@ def test_a_second_run_does_nothing_and_one_more_epsilon_runs_only_itself(finishe
     call(folder, *RUN, "--cores", 2, "--config", "run.epsilons=[0.5, 1, 2]")
     after = scores_in(results)
     assert before.items() <= after.items() and len(after) == len(before) + 2
+
+
+def test_an_older_file_from_another_directory_is_not_taken_for_the_finished_one(finished, tmp_path):
+    results = shutil.copytree(finished[1], tmp_path / "out put")
+    write_study(tmp_path, epsilons=[1, 2])
+    data = tmp_path / "my $(people).csv"
+    data.write_text("".join(data.read_text().splitlines(keepends=True)[:301]))
+    os.utime(data, (0, 0))
+    call(tmp_path, *RUN[:-1], "--cores", 2, "--until", "population")
+    assert '"rows": 300' in next(results.glob("work/populations/*.json")).read_text()
 
 
 def test_a_killed_run_on_two_cores_resumes_to_the_tables_of_one_core(finished, tmp_path):

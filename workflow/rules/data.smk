@@ -1,49 +1,70 @@
 rule download:
     """Fetch and verify one Census file. `update` keeps a forced run from deleting it."""
     output:
-        update(os.path.join(STUDY.study.cache_dir, "{key}")),
+        update(str(Path(STUDY.study.cache_dir, "{year}/1-Year/{file}.csv"))),
     wildcard_constraints:
-        key=r"\d{4}/1-Year/\w+\.csv",
+        year=r"\d{4}",
+        file=r"\w+",
     localrule: True  # cluster nodes often have no network
+    log:
+        LOGS / "download/{year}/{file}.log",
+    benchmark:
+        BENCHMARKS / "download/{year}/{file}.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("download", "mem_mb"),
-        runtime=of("download", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("download"),
+        runtime=minutes("download"),
+    params:
+        command=command("download"),
     shell:
-        "{resources.launcher} {threads} download {wildcards.key:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule population:
     """Read a dataset and code it against its public schema."""
     input:
-        of("population", "inputs"),
+        changes("population"),
+        data=user_files("population"),
     output:
-        f"{WORK}/populations/{{key}}.npz",
-        f"{WORK}/populations/{{key}}.json",
-    params:
-        of("population", "fingerprint"),
+        population=WORK / "populations/{dataset}.npz",
+        facts=WORK / "populations/{dataset}.json",
+    log:
+        LOGS / "population/{dataset}.log",
+    benchmark:
+        BENCHMARKS / "population/{dataset}.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("population", "mem_mb"),
-        runtime=of("population", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("population"),
+        runtime=minutes("population"),
+    params:
+        command=command("population"),
     shell:
-        "{resources.launcher} {threads} population {wildcards.key:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule workload:
     """Draw or read a workload's queries."""
     input:
-        of("workload", "inputs"),
+        changes("workload"),
+        population=WORK / "populations/{dataset}.npz",
+        queries=user_files("workload"),
     output:
-        f"{WORK}/workloads/{{key}}.json",
-    params:
-        of("workload", "fingerprint"),
+        WORK / "workloads/{dataset}/{workload}.json",
+    log:
+        LOGS / "workload/{dataset}/{workload}.log",
+    benchmark:
+        BENCHMARKS / "workload/{dataset}/{workload}.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("workload", "mem_mb"),
-        runtime=of("workload", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("workload"),
+        runtime=minutes("workload"),
+    params:
+        command=command("workload"),
     shell:
-        "{resources.launcher} {threads} workload {wildcards.key:q}"
+        "{params.command} 2>&1 | tee {log:q}"

@@ -1,34 +1,47 @@
 rule heatmap:
     """Score and draw one private map."""
     input:
-        of("heatmap", "inputs"),
+        changes("heatmap"),
+        data=user_files("heatmap"),
     output:
-        directory(f"{STUDY.plan.heatmaps}/{{key}}"),
+        directory(RESULTS / "heatmaps/{map}"),
     wildcard_constraints:
-        key="[^/]+",
-    params:
-        of("heatmap", "fingerprint"),
+        map="[^/]+",
+    log:
+        LOGS / "heatmap/{map}.log",
+    benchmark:
+        BENCHMARKS / "heatmap/{map}.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("heatmap", "mem_mb"),
-        runtime=of("heatmap", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("heatmap"),
+        runtime=minutes("heatmap"),
+    params:
+        command=command("heatmap"),
     shell:
-        "{resources.launcher} {threads} heatmap {wildcards.key:q}"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule release_maps:
     """Score every release as a map of one query."""
     input:
-        of("release_maps", "inputs"),
+        changes("release_maps"),
+        answers=RESULTS / "tables/map_answers.csv",
+        study=RESULTS / "tables/study.json",
     output:
-        directory(STUDY.release_maps),
-    params:
-        of("release_maps", "fingerprint"),
+        directory(RESULTS / "release_maps"),
+    log:
+        LOGS / "release_maps.log",
+    benchmark:
+        BENCHMARKS / "release_maps.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("release_maps", "mem_mb"),
-        runtime=of("release_maps", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("release_maps"),
+        runtime=minutes("release_maps"),
+    params:
+        command=command("release_maps"),
     shell:
-        "{resources.launcher} {threads} release_maps study"
+        "{params.command} 2>&1 | tee {log:q}"

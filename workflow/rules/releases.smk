@@ -1,32 +1,56 @@
 rule bound:
     """Prove how many of a workload's queries one record can satisfy."""
     input:
-        of("bound", "inputs"),
+        changes("bound"),
+        population=WORK / "populations/{dataset}.npz",
+        workload=WORK / "workloads/{dataset}/{workload}.json",
     output:
-        f"{WORK}/bounds/{{key}}.json",
-    params:
-        of("bound", "fingerprint"),
+        WORK / "bounds/{dataset}/{workload}.json",
+    log:
+        LOGS / "bound/{dataset}/{workload}.log",
+    benchmark:
+        BENCHMARKS / "bound/{dataset}/{workload}.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("bound", "mem_mb"),
-        runtime=of("bound", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("bound"),
+        runtime=minutes("bound"),
+    params:
+        command=command("bound"),
     shell:
-        "{resources.launcher} {threads} bound {wildcards.key:q}"
+        "{params.command} 2>&1 | tee {log:q}"
+
+
+rule score:
+    """Make a batch of releases and compare them with the truth."""
+    input:
+        changes("score"),
+        population=WORK / "populations/{dataset}.npz",
+        workloads=workloads_of_batch,
+        bounds=bounds_of_batch,
+        synthetic_files=user_files("score"),
+    output:
+        WORK / "scores/{dataset}/{mechanism}/{epsilon}/{workloads}/{seeds}.npz",
+    log:
+        LOGS / "score/{dataset}/{mechanism}/{epsilon}/{workloads}/{seeds}.log",
+    benchmark:
+        BENCHMARKS / "score/{dataset}/{mechanism}/{epsilon}/{workloads}/{seeds}.tsv"
+    conda:
+        "../../envs/rules.yaml"
+    threads: 1
+    resources:
+        mem_mb=megabytes("score"),
+        runtime=minutes("score"),
+    params:
+        command=command("score"),
+    shell:
+        # A batch that is killed is noted as failed, so that the others still reach the tables.
+        "({params.command} || {params.command} --died $?) 2>&1 | tee {log:q}"
 
 
 rule release:
-    """Make a batch of releases and score them."""
+    """Another name for all of `score`. To publish a release, use `popbench release`."""
+    localrule: True
     input:
-        of("release", "inputs"),
-    output:
-        f"{WORK}/scores/{{key}}.npz",
-    params:
-        of("release", "fingerprint"),
-    threads: 1
-    resources:
-        mem_mb=of("release", "mem_mb"),
-        runtime=of("release", "runtime"),
-        launcher=STUDY.command,
-    shell:
-        "{resources.launcher} {threads} release {wildcards.key:q}"
+        all_scores,

@@ -1,66 +1,92 @@
 rule tables:
     """Gather the scores."""
     input:
-        of("tables", "inputs"),
+        changes("tables"),
+        facts=all_dataset_facts,
+        scores=all_scores,
+        bounds=all_bounds,
     output:
         STUDY.tables,
-    params:
-        of("tables", "fingerprint"),
+    log:
+        LOGS / "tables.log",
+    benchmark:
+        BENCHMARKS / "tables.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("tables", "mem_mb"),
-        runtime=of("tables", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("tables"),
+        runtime=minutes("tables"),
+    params:
+        command=command("tables"),
     shell:
-        "{resources.launcher} {threads} tables study"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule figures:
     """Draw the figures from the tables."""
     input:
-        of("figures", "inputs"),
+        changes("figures"),
+        tables=STUDY.tables,
     output:
         STUDY.figures,
-    params:
-        of("figures", "fingerprint"),
+    log:
+        LOGS / "figures.log",
+    benchmark:
+        BENCHMARKS / "figures.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("figures", "mem_mb"),
-        runtime=of("figures", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("figures"),
+        runtime=minutes("figures"),
+    params:
+        command=command("figures"),
     shell:
-        "{resources.launcher} {threads} figures study"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule claims:
-    """Judge the paper's claims."""
+    """Judge the paper's claims, and find the ε that meets the target."""
     input:
-        of("claims", "inputs"),
+        changes("claims"),
+        tables=STUDY.tables,
     output:
-        STUDY.claims,
-    params:
-        of("claims", "fingerprint"),
+        STUDY.verdicts,
+    log:
+        LOGS / "claims.log",
+    benchmark:
+        BENCHMARKS / "claims.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("claims", "mem_mb"),
-        runtime=of("claims", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("claims"),
+        runtime=minutes("claims"),
+    params:
+        command=command("claims"),
     shell:
-        "{resources.launcher} {threads} claims study"
+        "{params.command} 2>&1 | tee {log:q}"
 
 
 rule report:
     """Write the one-file report."""
     input:
-        of("report", "inputs"),
+        changes("report"),
+        results=STUDY.targets,
     output:
-        str(STUDY.plan.report),
-    params:
-        of("report", "fingerprint"),
+        RESULTS / "report.html",
+    log:
+        LOGS / "report.log",
+    benchmark:
+        BENCHMARKS / "report.tsv"
+    conda:
+        "../../envs/rules.yaml"
     threads: 1
     resources:
-        mem_mb=of("report", "mem_mb"),
-        runtime=of("report", "runtime"),
-        launcher=STUDY.command,
+        mem_mb=megabytes("report"),
+        runtime=minutes("report"),
+    params:
+        command=command("report"),
     shell:
-        "{resources.launcher} {threads} report study"
+        "{params.command} 2>&1 | tee {log:q}"

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from popbench.study.graph import Graph
 
 _NO_WORK = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "--unlock", "-l"}
+_NO_WORK |= {"--lint", "--filegraph"}
 _ELSEWHERE = {"--profile", "--executor", "-e"}
 
 
@@ -52,31 +53,34 @@ def workflow_root() -> Path:
 def run_study(path: Path, cores: str, overrides: Sequence[str], flags: Sequence[str]) -> int:
     from popbench.config.loading import read_config_file
     from popbench.config.overrides import with_overrides
-    from popbench.study.launch import Launch, stored_config
+    from popbench.study.launch import SUPERVISED, Launch
+    from popbench.study.preflight import check_study
 
-    config = with_overrides(read_config_file(path), overrides)
-    study = Launch(config, str(path))
+    study = Launch(with_overrides(read_config_file(path), overrides), str(path))
+    check_study(study)
     command = [
-        *(
-            sys.executable,
-            "-P",
-            "-m",
-            "snakemake",
-            "--snakefile",
-            str(workflow_root() / "Snakefile"),
-        ),
-        *("--configfile", str(stored_config(config)), "--cores", cores),
+        *(sys.executable, "-P", "-m", "snakemake"),
+        *("--snakefile", str(workflow_root() / "Snakefile")),
+        *("--configfile", str(study.config_file), "--cores", cores),
         # The default scheduler solves an integer program each time that a job ends.
         *("--scheduler", "greedy", "--rerun-incomplete"),
     ]
-    works = not _NO_WORK & set(flags)
+    names = {flag.partition("=")[0] for flag in flags}
+    works = not _NO_WORK & names
     # On a cluster, Snakemake's notes on each rule say where a failed job's log is.
-    if works and not _ELSEWHERE & {flag.partition("=")[0] for flag in flags}:
+    if works and not _ELSEWHERE & names:
         command += ["--quiet", "rules", "host", "reason"]
-    with study.sole_run():
-        # A dead run's lock would block a resume; the lock just taken dies with its process.
-        code = _wait_for(subprocess.Popen([*command, "--nolock", *flags]), study)
-    if code == 0 and works and study.plan.report.exists():
+    # A dead run's lock would block a resume; ours dies with the processes that hold it.
+    command += ["--nolock", *flags]
+    environment = {**os.environ, SUPERVISED: "1"}
+    if not works:
+        return subprocess.call(command, env=environment)
+    with study.lock() as held:
+        code = _wait_for(
+            subprocess.Popen(command, env=environment, pass_fds=[held.fileno()]), study
+        )
+    report = study.jobs["report", ""]
+    if code == 0 and study.plan.report.exists() and not study.receipts.is_stale(report):
         print(f"Open {study.plan.report} for the results.")
     return code
 
@@ -85,11 +89,11 @@ def _wait_for(snakemake: "subprocess.Popen[bytes]", study: "Graph") -> int:
     plan = study.plan
     waiting = {plan.scores(batch): plan.seconds_for(batch) for batch in plan.batches.values()}
     waiting = {path: seconds for path, seconds in waiting.items() if not path.exists()}
-    progress = Progress("Releases", every_seconds=30)
+    progress = Progress("Releases", every_seconds=8)
     try:
         while True:
             try:
-                return snakemake.wait(timeout=5)
+                return snakemake.wait(timeout=1)
             except subprocess.TimeoutExpired:
                 done = sum(seconds for path, seconds in waiting.items() if path.exists())
                 progress.update(done / max(sum(waiting.values()), 1))

@@ -37,6 +37,10 @@ def _metric(*shared: Columns, **own: Any) -> ResultTable:
     return ResultTable(columns, is_metric=True, optional=True)
 
 
+def _verdicts(*parts: Columns) -> ResultTable:
+    return ResultTable(_table(*parts).columns, optional=True)
+
+
 _SCORES = {"mean_abs_error": float, "accuracy": float}
 _BIN = {"k": int, "at_most": int, "count": int}
 _AGAINST_TARGET = {"counts": int, "mean_count": float, "mean_abs_error": float}
@@ -81,11 +85,16 @@ RESULT_TABLES = {
 }
 METRICS = tuple(name for name, table in RESULT_TABLES.items() if table.is_metric)
 
-# Judged from the tables above, by a job of its own.
-CLAIMS = ResultTable(
-    dict.fromkeys(["claim", "dataset", "draw", "verdict", "firm", "data", "statement"], str)
-    | dict.fromkeys(["paper", "measure"], str)
-    | dict.fromkeys(["ours", "low", "high", "seeds"], float)
-    | dict.fromkeys(["tolerance", "detail"], str),
-    optional=True,
-)
+# Judged from the tables above, by the rule `claims`.
+VERDICTS = {
+    "claims": _verdicts(
+        dict.fromkeys(["claim", "dataset", "draw", "verdict", "firm", "data", "statement"], str),
+        {"paper": str, "measure": str, "ours": float, "low": float, "high": float, "seeds": float},
+        {"tolerance": str, "detail": str},
+    ),
+    "decision": _verdicts(
+        dict.fromkeys(["dataset", "workload", "mechanism", "table", "level"], str),
+        dict.fromkeys(["large_counts", "smallest_epsilon", "share", "low", "high"], float),
+        {"firm": str, "recommended_epsilon": float, "verdict": str},
+    ),
+}

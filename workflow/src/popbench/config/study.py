@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from popbench import limits
-from popbench.config.base import Epsilon, Section
+from popbench.config.base import Epsilon, FilePath, Section
 from popbench.config.built_in import DATASETS
 from popbench.config.dataset import DatasetConfig
 from popbench.config.heatmap import HeatmapConfig
@@ -24,7 +24,7 @@ class WorkloadConfig(Section):
     k: int | None = Field(None, ge=1, le=limits.FEATURES)
     queries: int | None = Field(None, ge=1, le=limits.QUERIES)
     draw: Literal["cells", "feature_sets"] = "cells"
-    file: str | None = None
+    file: FilePath | None = None
     tables: list[str | list[str] | TableConfig] = Field(default_factory=list)
     # Limit this workload to some of the study's datasets or mechanisms.
     datasets: list[str] | None = None
@@ -182,7 +182,7 @@ class StudyConfig(Section):
 
     def workloads_for(self, dataset: str, mechanism: str) -> list[WorkloadConfig]:
         """Those that a study scores, and that a release publishes unless it is told otherwise."""
-        needs_tables = getattr(self.mechanism(mechanism), "needs_tables", False)
+        needs_tables = self.mechanism(mechanism).needs_tables
         return [
             workload
             for workload in self.run.workloads

@@ -16,7 +16,8 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 # Under these keys every word is a label or a name, so `1.10`, `true` and `null` stay as typed.
 _TEXT_KEYS = {
     *("values", "map_query", "periods", "states", "tables"),
-    *("column", "label", "title", "path", "file"),
+    *("column", "label", "title", "name", "path", "file", "inhabited", "prior"),
+    *("labels", "impossible", "exact_totals"),
 }
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")

@@ -1,11 +1,22 @@
 """Ind, Pair and Corr (Tao et al. 2021). The region counts as a column in all three."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from popbench.data.population import Population
+from popbench.metrics.comparison import Comparison, Row
 from popbench.queries.counting import one_way_marginals, pair_marginals
 
 BAND_CUTS = (0.1, 0.3, 0.5)
+
+
+def rows(comparison: Comparison) -> Iterator[Row]:
+    if (records := comparison.release.records) is not None:
+        # One release may serve several workloads.
+        if "quality" not in records.cache:
+            records.cache["quality"] = quality(comparison.truth.population, records)
+        yield {"k": comparison.truth.known.k, **records.cache["quality"]}
 
 
 def quality(real: Population, synthetic: Population) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.common.result_tables import CLAIMS, FORMAT_VERSION, RESULT_TABLES, ResultTable
+from popbench.common.result_tables import FORMAT_VERSION, RESULT_TABLES, VERDICTS, ResultTable
 from popbench.errors import PopbenchError
 from popbench.io.files import read_json
 from popbench.io.tables import read_numbers, read_table
@@ -25,7 +25,7 @@ class Results:
     """A DataFrame attribute for each file in `tables/`. They are as confidential as the data."""
 
     study: dict[str, Any]
-    tables: dict[str, pd.DataFrame]  # `claims` is empty until the claims have been judged
+    tables: dict[str, pd.DataFrame]  # one that the study did not write is empty
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in vars(self).get("tables", ()):
@@ -43,7 +43,7 @@ class Results:
 def read_results(tables: Path, leave_out: tuple[str, ...] = ()) -> Results:
     study = read_versioned(tables / "study.json")
     frames = {}
-    for name, declared in {**RESULT_TABLES, "claims": CLAIMS}.items():
+    for name, declared in (RESULT_TABLES | VERDICTS).items():
         path = tables / f"{name}.csv"
         if name in leave_out or (declared.optional and not path.exists()):
             types = {column: _DTYPES.get(kind, float) for column, kind in declared.columns.items()}

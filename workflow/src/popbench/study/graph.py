@@ -1,55 +1,59 @@
-"""Every job of a study, as plain values that the Snakemake rules look up by key."""
+"""Every job of a study, with all that its results depend on."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from popbench.common.result_tables import METRICS, VERDICTS
 from popbench.config.dataset import AcsSource
 from popbench.config.study import StudyConfig
 from popbench.datasets import origins
-from popbench.errors import PopbenchError
 from popbench.io.files import slug
 from popbench.reporting.figures.names import FIGURES
 from popbench.study.fingerprint import class_hash, fingerprint
 from popbench.study.plan import TABLES, Batch, Plan, workload_key
 
-# Each stage's work is `function(plan, *job.arguments)`.
-STAGES = {
-    "download": "popbench.study.stages.download:download",
-    "population": "popbench.study.stages.preparing:make_population",
-    "workload": "popbench.study.stages.preparing:make_workload",
-    "bound": "popbench.study.stages.bound:prove_bound",
-    "release": "popbench.study.stages.score:score_batch",
-    "tables": "popbench.study.stages.tables:write_tables",
-    "figures": "popbench.study.stages.presenting:figures",
-    "claims": "popbench.study.stages.presenting:claims",
-    "report": "popbench.study.stages.presenting:report",
-    "heatmap": "popbench.study.stages.mapping:heatmap",
-    "release_maps": "popbench.study.stages.mapping:release_maps",
-}
-ONLY = "study"  # the key of a stage that has one job
 _REFERENCE_ROWS = 200_000
+# A dataset's keys count unless they are listed here, so a new one cannot be forgotten.
+_NOT_SCORED = {"label", "total_budget"}
+_NOT_READ = {*_NOT_SCORED, "size", "delta", "map_query"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
-    stage: str
-    key: str
+    """Its work is `run(plan, *arguments)` in the module of its rule's name under stages/."""
+
+    rule: str
+    key: str  # the rule's wildcards, joined by slashes
     arguments: tuple[Any, ...]
-    paths: Sequence[str | Path]
-    settings: Any  # the slice of the config that the job depends on
+    output: str | Path  # the first of them
+    after: Sequence["Job"] = ()
+    files: Sequence[str] = ()  # the user's
+    settings: Any = None  # the slice of the config that the job depends on
     seconds: float = 30
     mem_mb: int = 1500
+    mechanism: type | None = None
 
     @property
-    def inputs(self) -> list[str]:
-        return list(dict.fromkeys(map(str, self.paths)))
+    def module(self) -> str:
+        return f"popbench.study.stages.{self.rule}"
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
-        return fingerprint([STAGES[self.stage].partition(":")[0]], self.settings)
+        """Covers the code and settings of this job and of every job before it."""
+        modules, earlier = [self.module], [job.fingerprint for job in self.after]
+        if self.mechanism:
+            modules += [f"popbench.metrics.{name}" for name in METRICS]
+            earlier.append(class_hash(self.mechanism))
+        return fingerprint(modules, self.settings, earlier)
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The user's files behind this job, however indirectly."""
+        return sorted({*self.files, *(file for job in self.after for file in job.sources)})
 
     @property
     def runtime(self) -> int:
@@ -60,87 +64,81 @@ class Job:
 class Graph:
     def __init__(self, study: StudyConfig) -> None:
         self.study, self.plan = study, Plan(study)
-        plan, has_datasets = self.plan, bool(study.run.datasets)
+        plan = self.plan
         self.tables = [str(plan.tables / name) for name in TABLES]
         self.figures = [str(plan.figures / f"{n}.{end}") for n in FIGURES for end in ("pdf", "png")]
-        self.claims = str(plan.tables / "claims.csv")
-        self.release_maps = str(plan.results / "release_maps")
-        self.map_folders = [str(plan.heatmaps / slug(name)) for name in study.heatmaps]
-        self.targets = [*self.map_folders]
-        if has_datasets:
-            self.targets += [*self.tables, *self.figures, self.claims, self.release_maps]
-        self._class_hashes = {name: class_hash(type(m)) for name, m in plan.mechanisms.items()}
-        jobs = [job for name in study.run.datasets for job in self._preparation(name)]
-        jobs += [*map(self._release, plan.batches.values()), *self._results()]
-        self.jobs = {(job.stage, job.key): job for job in jobs}
+        self.verdicts = [str(plan.tables / f"{name}.csv") for name in VERDICTS]
+        self.targets = [str(plan.heatmaps / slug(name)) for name in study.heatmaps]
+        if study.run.datasets:
+            self.targets += [*self.tables, *self.figures, *self.verdicts, str(plan.release_maps)]
+        self.jobs: dict[tuple[str, str], Job] = {}
+        for jobs in (self._preparation(), map(self._score, plan.batches.values()), self._results()):
+            for job in jobs:
+                self.jobs[job.rule, job.key] = job
 
-    def check_inputs(self) -> None:
-        """Name a missing file of the user's before any work starts."""
+    def of_rule(self, *rules: str) -> list[Job]:
+        return [job for job in self.jobs.values() if job.rule in rules]
+
+    def _preparation(self) -> Iterator[Job]:
         study, plan = self.study, self.plan
-        needed = [w.file for w in plan.workloads.values() if w.file and study.run.datasets]
-        needed += [f for m in plan.mechanisms.values() for f in m.input_files()]
-        needed += [f for h in study.heatmaps.values() for f in h.input_files(study.data_dir)]
-        downloads = {str(job.arguments[0]) for job in self.jobs.values() if job.stage == "download"}
         for name in study.run.datasets:
-            needed += [path for path in origins.input_files(study, name) if path not in downloads]
-        for path in needed:
-            if not Path(path).is_file():
-                raise PopbenchError(
-                    f"{path}: no such file. Paths in a config are relative to the working "
-                    f"directory, {Path.cwd()}. For the ready studies, name the data's folder with "
-                    "`--config data_dir=FOLDER`."
+            dataset, memory = study.dataset(name), self._memory(name)
+            if isinstance(source := dataset.source, AcsSource):
+                for state, path in origins.person_files(study, name).items():
+                    key = f"{source.year}/{path.stem}"
+                    yield Job("download", key, (path, source, state), path, seconds=600, mem_mb=500)
+            files, reading = origins.input_files(study, name), dataset.model_dump(exclude=_NOT_READ)
+            output = plan.population(name)
+            people = Job("population", slug(name), (name,), output, (), files, reading, 120, memory)
+            yield people
+            for label in plan.labels_of(name):
+                key, parts, arguments = (
+                    workload_key(name, label),
+                    plan.workloads[label],
+                    (name, label),
                 )
+                files = [part.file for part in parts if part.file]
+                drawing = [part.model_dump(exclude={"datasets", "mechanisms"}) for part in parts]
+                output, settings = plan.workload(name, label), [drawing, study.run.seed]
+                yield (job := Job("workload", key, arguments, output, [people], files, settings))
+                yield Job("bound", key, arguments, plan.bound(name, label), [job], seconds=60)
 
-    def _preparation(self, name: str) -> Iterator[Job]:
-        study, plan = self.study, self.plan
-        dataset = study.dataset(name)
-        if isinstance(source := dataset.source, AcsSource):
-            for state, path in origins.person_files(study, name).items():
-                key = path.relative_to(study.cache_dir).as_posix()
-                yield Job("download", key, (path, source, state), [], None, 600, 500)
-        reading = dataset.model_dump_json(include={"source", "hierarchy", "household", "features"})
-        files = origins.input_files(study, name)
-        yield Job("population", slug(name), (name,), files, reading, 120, self._memory(name))
-        for workload in plan.workloads_of(name):
-            key, label = workload_key(name, workload.label), workload.label
-            files = [str(plan.population(name)), *([workload.file] if workload.file else [])]
-            drawing = workload.model_dump_json(exclude={"datasets", "mechanisms"})
-            yield Job("workload", key, (name, label), files, [drawing, study.run.seed])
-            inputs = [plan.population(name), plan.workload(name, label)]
-            yield Job("bound", key, (name, label), inputs, None, 60)
-
-    def _release(self, batch: Batch) -> Job:
-        study, plan = self.study, self.plan
+    def _score(self, batch: Batch) -> Job:
+        study, plan, run = self.study, self.plan, self.study.run
         dataset, mechanism = study.dataset(batch.dataset), plan.mechanisms[batch.mechanism]
-        inputs = [
-            plan.population(batch.dataset),
-            *(plan.workload(batch.dataset, label) for label in batch.workloads),
-            *plan.bounds_for(batch),
-            *map(Path, mechanism.input_files()),
-        ]
-        settings = [
-            self._class_hashes[batch.mechanism],
-            study.mechanism_kind(batch.mechanism),
-            mechanism,
-            [dataset.size, dataset.delta, dataset.unit, dataset.map_query],
-            [study.run.seed, batch.workloads, batch.mechanism in study.run.paired],
-        ]
-        seconds = plan.seconds_for(batch) * max((dataset.size or 0) / _REFERENCE_ROWS, 1)
-        memory = self._memory(batch.dataset)
-        return Job("release", batch.key, (batch,), inputs, settings, seconds, memory)
+        rule = "bound" if mechanism.uses_sensitivity else "workload"
+        return Job(
+            "score",
+            batch.key,
+            (batch,),
+            plan.scores(batch),
+            after=[self.jobs[rule, workload_key(batch.dataset, w)] for w in batch.workloads],
+            files=mechanism.input_files(),
+            settings=[
+                [study.mechanism_kind(batch.mechanism), mechanism],
+                dataset.model_dump(exclude=_NOT_SCORED),
+                [run.seed, run.target.within, run.target.min_count, batch.workloads],
+                [batch.mechanism in run.paired, plan.with_margins(batch.mechanism)],
+            ],
+            mechanism=type(mechanism),
+            seconds=plan.seconds_for(batch) * max((dataset.size or 0) / _REFERENCE_ROWS, 1),
+            mem_mb=self._memory(batch.dataset),
+        )
 
     def _results(self) -> Iterator[Job]:
         study, plan = self.study, self.plan
-        inputs = [plan.dataset_facts(name) for name in study.run.datasets]
-        for batch in plan.batches.values():
-            inputs += [plan.scores(batch), *plan.bounds_for(batch)]
-        yield Job("tables", ONLY, (), inputs, study, 120, 3000)
-        for stage in ("figures", "claims", "release_maps"):
-            yield Job(stage, ONLY, (), self.tables, None, 120, 2000)
+        scores = self.of_rule("population", "score")
+        yield (tables := Job("tables", "", (), self.tables[0], scores, (), study, 120, 3000))
+        drawn = {"figures": self.figures[0], "claims": self.verdicts[0]}
+        for rule, output in {**drawn, "release_maps": str(plan.release_maps)}.items():
+            yield Job(rule, "", (), output, [tables], seconds=120, mem_mb=2000)
         for name, heatmap in study.heatmaps.items():
-            files, settings = heatmap.input_files(study.data_dir), [heatmap, study.run.seed]
-            yield Job("heatmap", slug(name), (name,), files, settings, 600, 3000)
-        yield Job("report", ONLY, (), self.targets, study)
+            files, key = heatmap.input_files(study.data_dir), slug(name)
+            files += filter(None, [heatmap.located(study.data_dir).previous])
+            settings = [heatmap, study.run.seed]
+            yield Job("heatmap", key, (name,), plan.heatmaps / key, (), files, settings, 600, 3000)
+        shown = self.of_rule("heatmap", *([*drawn, "release_maps"] if study.run.datasets else ()))
+        yield Job("report", "", (), plan.report, shown, settings=study)
 
     def _memory(self, dataset: str) -> int:
         """Megabytes, from the declared size, since the data is not read to plan."""

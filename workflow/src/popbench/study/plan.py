@@ -16,7 +16,12 @@ _SECONDS_PER_JOB = 60
 _MOST_SEEDS_PER_JOB = 20
 _QUICK_SECONDS = 0.5
 
-TABLES = (*(f"{name}.csv" for name in RESULT_TABLES), "guarantees.json", "study.json")
+TABLES = (
+    *(f"{name}.csv" for name in RESULT_TABLES),
+    *("guarantees.json", "study.json", "config.yaml"),
+)
+
+Parts = tuple[WorkloadConfig, ...]  # the workloads that one release answers
 
 
 @dataclass(frozen=True)
@@ -36,31 +41,51 @@ class Plan:
         self.study = study
         self.results = Path(study.results_dir)
         self.work = self.results / "work"
+        self.state = self.results / ".popbench"
         self.tables = self.results / "tables"
         self.figures = self.results / "figures"
         self.heatmaps = self.results / "heatmaps"
+        self.release_maps = self.results / "release_maps"
         self.report = self.results / "report.html"
-        self.workloads = {workload.label: workload for workload in study.run.workloads}
 
     @cached_property
     def mechanisms(self) -> dict[str, Mechanism]:
         return {name: self.study.mechanism(name) for name in self.study.run.all_mechanisms}
 
     @cached_property
-    def batches(self) -> dict[str, Batch]:
+    def scored(self) -> dict[tuple[str, str], dict[str, Parts]]:
+        """For each dataset and mechanism, the workloads by label."""
         pairs = itertools.product(self.study.run.datasets, self.mechanisms)
-        return {batch.key: batch for pair in pairs for batch in self._batches_of(*pair)}
+        return {pair: {_label(parts): parts for parts in self._scored(*pair)} for pair in pairs}
 
-    def workloads_of(self, dataset: str) -> list[WorkloadConfig]:
-        return [w for w in self.workloads.values() if w.datasets is None or dataset in w.datasets]
+    @cached_property
+    def workloads(self) -> dict[str, Parts]:
+        found = {workload.label: (workload,) for workload in self.study.run.workloads}
+        return found | {k: parts for each in self.scored.values() for k, parts in each.items()}
+
+    @cached_property
+    def batches(self) -> dict[str, Batch]:
+        return {batch.key: batch for pair in self.scored for batch in self._batches_of(*pair)}
+
+    def labels_of(self, dataset: str) -> list[str]:
+        used = (self.scored[dataset, name] for name in self.mechanisms)
+        return list(dict.fromkeys(itertools.chain(*used)))
+
+    def as_released(self, dataset: str, mechanism: str) -> str | None:
+        """The workload that a plain `popbench release` answers, if the study scores it."""
+        label = _label(tuple(self.study.workloads_for(dataset, mechanism)))
+        return label if label in self.scored[dataset, mechanism] else None
 
     def releases_in(self, batch: Batch) -> int:
         each = len(batch.workloads) if self.mechanisms[batch.mechanism].uses_workload else 1
         return each * len(batch.seeds)
 
+    def with_margins(self, mechanism: str) -> bool:
+        return self.study.run.margins and self.mechanisms[mechanism].gives_margins
+
     def seconds_for(self, batch: Batch) -> float:
         """A rough guess, for time limits and progress."""
-        return 1 + self.releases_in(batch) * self.mechanisms[batch.mechanism].seconds_per_release
+        return 1 + self.releases_in(batch) * self._seconds_per_release(batch.mechanism)
 
     def population(self, dataset: str) -> Path:
         return self.work / "populations" / f"{slug(dataset)}.npz"
@@ -81,19 +106,32 @@ class Plan:
     def scores(self, batch: Batch) -> Path:
         return self.work / "scores" / f"{batch.key}.npz"
 
+    def _scored(self, dataset: str, mechanism: str) -> Iterator[Parts]:
+        """Each workload alone, with the whole ε, and then all of them sharing it."""
+        run, released = self.study.run, self.study.workloads_for(dataset, mechanism)
+        only = run.subgrids.get(mechanism, Subgrid()).workloads
+        chosen = [workload for workload in released if only is None or workload.label in only]
+        yield from ((workload,) for workload in chosen)
+        has_own = not all(workload.is_random for workload in released)
+        if (
+            chosen[1:]
+            and chosen == released
+            and (has_own if run.together is None else run.together)
+        ):
+            yield tuple(released)
+
+    def _seconds_per_release(self, mechanism: str) -> float:
+        seconds = self.mechanisms[mechanism].seconds_per_release
+        return seconds * (3 if self.with_margins(mechanism) else 1)
+
     def _batches_of(self, dataset: str, name: str) -> Iterator[Batch]:
         run, mechanism = self.study.run, self.mechanisms[name]
         subgrid = run.subgrids.get(name, Subgrid())
         epsilons = [e for e in run.epsilons if subgrid.epsilons is None or e in subgrid.epsilons]
         seeds = range(min(subgrid.seeds or run.seeds, run.seeds))
-        labels = tuple(
-            workload.label
-            for workload in self.workloads_of(dataset)
-            if (workload.mechanisms is None or name in workload.mechanisms)
-            and (subgrid.workloads is None or workload.label in subgrid.workloads)
-        )
+        labels = tuple(self.scored[dataset, name])
         groups: dict[str, tuple[str, ...]] = {slug(label): (label,) for label in labels}
-        seconds = mechanism.seconds_per_release
+        seconds = self._seconds_per_release(name)
         if labels and (seconds < _QUICK_SECONDS or not mechanism.uses_workload):
             groups = {"all": labels}
         size = max(int(min(_SECONDS_PER_JOB / max(seconds, 1), _MOST_SEEDS_PER_JOB)), 1)
@@ -105,3 +143,9 @@ class Plan:
 
 def workload_key(dataset: str, label: str) -> str:
     return f"{slug(dataset)}/{slug(label)}"
+
+
+def _label(parts: Parts) -> str:
+    """A part whose own name has a plus is bracketed, so that labels stay apart."""
+    names = [part.label for part in parts]
+    return " + ".join(f"({name})" if "+" in name and names[1:] else name for name in names)

@@ -6,9 +6,10 @@ from typing import Any
 
 from popbench import __version__
 from popbench.common.result_tables import FORMAT_VERSION
-from popbench.config.dataset import TableSource
+from popbench.config.dataset import PumsSource
 from popbench.datasets import origins
 from popbench.io.files import read_json
+from popbench.study.faults import failure_in, incomplete
 from popbench.study.plan import Plan
 
 CONFIDENTIAL = (
@@ -21,26 +22,27 @@ def provenance(plan: Plan) -> dict[str, Any]:
     study = plan.study
     config = study.model_dump(mode="json", exclude_none=True, exclude={"results_dir"})
     config["datasets"] = {name: config["datasets"][name] for name in study.run.datasets}
+    finished = {b.mechanism for b in plan.batches.values() if failure_in(plan.scores(b)) is None}
+    mechanisms = [name for name in plan.mechanisms if name in finished]
     return {
         "format_version": FORMAT_VERSION,
         "title": study.title,
         "confidential": CONFIDENTIAL,
+        "incomplete": incomplete(plan),
         "target": study.run.target.model_dump(),
+        "margins": study.run.margins,
         "datasets": {name: _dataset(plan, name) for name in study.run.datasets},
-        "mechanisms": {
-            name: {
-                "label": study.mechanism_label(name),
-                "kind": study.mechanism_kind(name),
-                "accounting": mechanism.accounting,
-                "baseline": mechanism.baseline,
-                "uses_workload": mechanism.uses_workload,
-                "options": mechanism.model_dump(mode="json"),
-            }
-            for name, mechanism in (plan.mechanisms.items() if study.run.datasets else ())
-        },
+        "mechanisms": {name: _mechanism(plan, name) for name in mechanisms},
         "workloads": {
-            label: {"for_all_mechanisms": workload.mechanisms is None}
-            for label, workload in plan.workloads.items()
+            label: {
+                "for_all_mechanisms": all(part.mechanisms is None for part in parts),
+                "parts": [part.label for part in parts],
+            }
+            for label, parts in plan.workloads.items()
+        },
+        "releases": {
+            dataset: {name: plan.as_released(dataset, name) for name in mechanisms}
+            for dataset in study.run.datasets
         },
         "config": config,
         "versions": {
@@ -51,12 +53,25 @@ def provenance(plan: Plan) -> dict[str, Any]:
     }
 
 
+def _mechanism(plan: Plan, name: str) -> dict[str, Any]:
+    mechanism = plan.mechanisms[name]
+    return {
+        "label": plan.study.mechanism_label(name),
+        "kind": plan.study.mechanism_kind(name),
+        "accounting": mechanism.accounting,
+        "baseline": mechanism.baseline,
+        "uses_workload": mechanism.uses_workload,
+        "gives_margins": mechanism.gives_margins,
+        "options": mechanism.model_dump(mode="json"),
+    }
+
+
 def _dataset(plan: Plan, name: str) -> dict[str, Any]:
     study, source = plan.study, plan.study.dataset(name).source
     return {
         "label": origins.dataset_label(study, name),
         "simulated": origins.is_simulated(study, name),
-        "recipe": None if isinstance(source, TableSource) else source.recipe,
+        "recipe": source.recipe if isinstance(source, PumsSource) else None,
         "paper_rows": origins.paper_rows(study, name),
         "caveats": origins.caveats(study, name),
         **read_json(plan.dataset_facts(name)),

@@ -2,33 +2,27 @@
 
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from popbench.data.schema import Schema
 from popbench.io.files import atomic_path, read_json, write_text
-from popbench.queries.tables import Table
+from popbench.metrics.comparison import Row
 from popbench.queries.workload import Workload
 
-Rows = dict[str, list[dict[str, Any]]]  # by table
+Rows = dict[str, list[Row]]  # by table
 
 
 def save_workloads(path: Path, known: Workload, unknown: Workload) -> None:
-    tables = list(map(asdict, known.tables))
-    write_text(path, json.dumps({"in": known.queries, "out": unknown.queries, "tables": tables}))
+    write_text(path, json.dumps({"in": known.to_json(), "out": unknown.to_json()}))
 
 
 def load_workloads(path: Path, schema: Schema) -> dict[str, Workload]:
     """The splits that have any queries."""
-    stored = read_json(path)
-    tables = tuple(map(Table.from_json, stored["tables"]))
-    known, unknown = (Workload.from_json(schema, stored[split]) for split in ("in", "out"))
-    splits = {"in": replace(known, tables=tables), "out": unknown}
+    splits = {split: Workload.from_json(schema, each) for split, each in read_json(path).items()}
     return {split: workload for split, workload in splits.items() if len(workload)}
 
 
@@ -37,7 +31,7 @@ class ScoreWriter:
         self.rows: Rows = {}
         self._archive = archive
 
-    def add(self, table: str, key: dict[str, Any], rows: Any) -> None:
+    def add(self, table: str, key: Row, rows: Iterable[Row]) -> None:
         self.rows.setdefault(table, []).extend({**key, **row} for row in rows)
 
     def keep_errors(self, workload: int, seed: int, errors: np.ndarray) -> None:

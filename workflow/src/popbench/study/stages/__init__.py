@@ -1,1 +1,1 @@
-"""The work behind each rule."""
+"""The work behind each rule, in a file of the rule's name."""

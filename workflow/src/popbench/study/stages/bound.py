@@ -9,7 +9,7 @@ from popbench.study.plan import Plan
 from popbench.study.stored import load_workloads
 
 
-def prove_bound(plan: Plan, dataset: str, label: str) -> None:
+def run(plan: Plan, dataset: str, label: str) -> None:
     schema = Population.load(plan.population(dataset)).schema
     known = load_workloads(plan.workload(dataset, label), schema)["in"]
     write_json(plan.bound(dataset, label), asdict(workload_sensitivity(known)))

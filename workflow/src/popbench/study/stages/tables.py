@@ -1,96 +1,106 @@
 """The job that gathers every batch's scores into the result tables."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from popbench.common.result_tables import RESULT_TABLES
-from popbench.data.population import Population
+from popbench.common.result_tables import FORMAT_VERSION, METRICS, RESULT_TABLES
+from popbench.config.writing import config_text
 from popbench.datasets import origins
+from popbench.errors import PopbenchError
 from popbench.io.files import read_json, write_json, write_text
 from popbench.io.tables import write_table
-from popbench.metrics.errors import DIFFERENCE_EDGES, Row, histogram
-from popbench.study.plan import Plan
-from popbench.study.provenance import CONFIDENTIAL, FORMAT_VERSION, provenance
+from popbench.metrics.comparison import Row
+from popbench.metrics.errors import DIFFERENCE_EDGES, histogram
+from popbench.progress import with_progress
+from popbench.study.faults import failure_in, incomplete
+from popbench.study.plan import Batch, Plan
+from popbench.study.provenance import CONFIDENTIAL, provenance
 from popbench.study.stored import load_errors, load_rows
 
-COLUMNS = {name: list(table.columns) for name, table in RESULT_TABLES.items()}
 
-
-def write_tables(plan: Plan) -> None:
-    rows: dict[str, list[Row]] = defaultdict(list)
-    ledgers = []
-    for batch in plan.batches.values():
+def run(plan: Plan) -> None:
+    batches = [batch for batch in plan.batches.values() if failure_in(plan.scores(batch)) is None]
+    if (failed := incomplete(plan)) and all(plan.mechanisms[b.mechanism].baseline for b in batches):
+        raise PopbenchError(
+            "No mechanism has results. '{mechanism}' failed on '{dataset}'. {reason}".format(
+                **failed[0]
+            )
+        )
+    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    guarantees, timings = [], []
+    for batch in with_progress(batches, "Gathering scores"):
         key = {"dataset": batch.dataset, "mechanism": batch.mechanism, "epsilon": batch.epsilon}
-        for table, found in load_rows(plan.scores(batch)).items():
-            for row in found:
-                if table == "guarantees":
-                    row["guaranteed_epsilon"] = row.pop("epsilon")
-                    row["unprotected"] += origins.caveats(plan.study, batch.dataset)
-                    ledgers += [key | row] if row["seed"] == 0 else []
-                    row = {name: value for name, value in row.items() if name != "ledger"}
-                rows[table].append(key | row)
-    rows["paired_histogram"] = list(_paired_histograms(plan))
-    rows["workloads"] = list(_workloads(plan))
-    frames = {table: pd.DataFrame(rows[table], columns=names) for table, names in COLUMNS.items()}
-    frames["map_answers"] = _one_row_for_each_region(plan, frames["map_answers"])
-    whole = dict.fromkeys(["asked", "bound", "attained", "loose"], "Int64")
-    frames["workloads"] = frames["workloads"].astype(whole)
-    for table, frame in frames.items():
-        write_table(frame, plan.tables / f"{table}.csv")
+        scores = load_rows(plan.scores(batch))
+        released = plan.as_released(batch.dataset, batch.mechanism)
+        for name in METRICS:
+            rows = [{**key, **r, "as_released": r["workload"] == released} for r in scores[name]]
+            parts[name] += [_frame(name, rows)] if rows else []
+        for row in scores["guarantees"]:
+            row["guaranteed_epsilon"] = row.pop("epsilon")
+            row["unprotected"] += origins.caveats(plan.study, batch.dataset)
+            guarantees.append({**key, **row, **({"ledger": None} if row["seed"] else {})})
+        timings += [key | row for row in scores["timings"]]
+    workloads = list(_workloads(plan, batches))
+    parts["workloads"] = [_frame("workloads", workloads)]
+    parts["guarantees"] = [_frame("guarantees", guarantees)]
+    parts["paired_histogram"] = [_frame("paired_histogram", _pairs(plan, batches, workloads))]
+    for name in RESULT_TABLES:
+        write_table(pd.concat(parts.pop(name) or [_frame(name, [])]), plan.tables / f"{name}.csv")
+    ledgers = [row for row in guarantees if row["seed"] == 0]
     stored = {"format_version": FORMAT_VERSION, "guarantees": ledgers}
     write_json(plan.tables / "guarantees.json", stored)
     write_json(plan.tables / "study.json", provenance(plan))
+    write_text(plan.tables / "config.yaml", config_text(plan.study))
     write_text(plan.tables / "CONFIDENTIAL.txt", f"{CONFIDENTIAL}\n")
     # Apart from the tables, which are the same on every run.
-    write_table(pd.DataFrame(rows["timings"]).round(3), plan.results / "timings.csv")
+    write_table(pd.DataFrame(timings).round(3), plan.results / "timings.csv")
 
 
-def _paired_histograms(plan: Plan) -> Iterator[Row]:
+def _frame(table: str, rows: Iterable[Row]) -> pd.DataFrame:
+    declared = RESULT_TABLES[table].columns
+    columns: dict[str, list[Any]] = {name: [] for name in declared}
+    for row in rows:
+        cells = [row.get(name) for name in declared]
+        length = max((len(cell) for cell in cells if isinstance(cell, list)), default=1)
+        for column, cell in zip(columns.values(), cells, strict=True):
+            column += cell if isinstance(cell, list) else [cell] * length
+    types = {str: "str", bool: "bool", int: "int64", int | None: "Int64", float: "float64"}
+    return pd.DataFrame({n: pd.Series(columns[n], dtype=types[k]) for n, k in declared.items()})
+
+
+def _pairs(plan: Plan, batches: list[Batch], workloads: list[Row]) -> Iterator[Row]:
     """|first's error| − |second's error| for each query and node, seed by seed."""
     names = plan.study.run.paired
     places: dict[tuple[Any, ...], dict[str, Any]] = defaultdict(dict)
-    for batch in plan.batches.values():
+    for batch in batches:
         for index, label in enumerate(batch.workloads if batch.mechanism in names else ()):
             for seed in batch.seeds:
                 place = (plan.scores(batch), index, seed)
                 places[batch.dataset, batch.epsilon, seed, label][batch.mechanism] = place
-    k_of = {(row["dataset"], row["workload"]): row["k"] for row in _workloads(plan)}
+    k_of = {(row["dataset"], row["workload"]): row["k"] for row in workloads}
     for (dataset, epsilon, seed, label), by_name in places.items():
         first, second = (load_errors(*by_name[n]) if n in by_name else None for n in names)
         if first is not None and second is not None:
             key = (dataset, *names, epsilon, seed, label, k_of[dataset, label])
             for row in histogram(first - second, DIFFERENCE_EDGES):
-                yield dict(zip(COLUMNS["paired_histogram"], key, strict=False)) | row
+                yield dict(zip(RESULT_TABLES["paired_histogram"].columns, key, strict=False)) | row
 
 
-def _workloads(plan: Plan) -> Iterator[Row]:
-    batches = plan.batches.values()
+def _workloads(plan: Plan, batches: list[Batch]) -> Iterator[Row]:
     bounds = {path for batch in batches for path in plan.bounds_for(batch)}
     for dataset, label in dict.fromkeys((b.dataset, w) for b in batches for w in b.workloads):
-        config, queries = plan.workloads[label], read_json(plan.workload(dataset, label))
-        bound = plan.bound(dataset, label)
+        first, *others = plan.workloads[label]
+        stored, bound = read_json(plan.workload(dataset, label)), plan.bound(dataset, label)
         yield {
             "dataset": dataset,
             "workload": label,
-            "k": max(map(len, queries["in"])),
-            "draw": config.draw if config.is_random else "own",
-            "asked": config.queries,
-            "queries_in": len(queries["in"]),
-            "queries_out": len(queries["out"]),
+            "k": max(map(len, stored["in"]["queries"])),
+            "draw": first.draw if first.is_random and not others else "own",
+            "asked": None if others else first.queries,
+            "queries_in": len(stored["in"]["queries"]),
+            "queries_out": len(stored["out"]["queries"]),
             **(read_json(bound) if bound in bounds else {}),
         }
-
-
-def _one_row_for_each_region(plan: Plan, maps: pd.DataFrame) -> pd.DataFrame:
-    if maps.empty:
-        return maps
-    regions = {}
-    for dataset in maps["dataset"].unique():
-        leaves = Population.load(plan.population(dataset)).schema.hierarchy.leaves
-        regions[dataset] = np.array([" / ".join(path) or "all" for path in leaves], dtype=object)
-    maps["region"] = [regions[dataset] for dataset in maps["dataset"]]
-    return maps.explode(["region", "truth", "answer"]).astype({"truth": int, "answer": int})

@@ -1,19 +1,12 @@
-"""The jobs that score maps."""
+"""The job that scores every release as a map of one query."""
 
 from popbench.common.style import dashes
-from popbench.heatmaps.jobs import run_heatmap, score_release_maps
-from popbench.io.files import atomic_path, read_json, slug
+from popbench.heatmaps.jobs import score_release_maps
+from popbench.io.files import atomic_path, read_json
 from popbench.study.plan import Plan
 
 
-def heatmap(plan: Plan, name: str) -> None:
-    study = plan.study
-    with atomic_path(plan.heatmaps / slug(name)) as folder:
-        folder.mkdir()
-        run_heatmap(name, study.heatmaps[name], study.data_dir, study.run.seed, folder)
-
-
-def release_maps(plan: Plan) -> None:
+def run(plan: Plan) -> None:
     study = read_json(plan.tables / "study.json")
     mechanisms = study["mechanisms"]
     labels = {
@@ -28,6 +21,6 @@ def release_maps(plan: Plan) -> None:
             for name, entry in mechanisms.items()
         },
     }
-    with atomic_path(plan.results / "release_maps") as folder:
+    with atomic_path(plan.release_maps) as folder:
         folder.mkdir()
         score_release_maps(plan.tables / "map_answers.csv", labels, folder)

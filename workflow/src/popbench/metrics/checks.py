@@ -1,0 +1,149 @@
+"""Whether a release adds up and keeps to what is declared about every population.
+
+Each check yields differences that should be 0. One that yields none does not apply.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from popbench.data.rules import rules_of
+from popbench.data.schema import Query, Schema
+from popbench.metrics.comparison import Comparison, Row
+from popbench.metrics.shared_counts import shared_splits, summed_to
+from popbench.queries.counting import count
+from popbench.queries.workload import Workload
+
+Gaps = Iterator[np.ndarray]
+
+
+def rows(comparison: Comparison) -> Iterator[Row]:
+    for check in _CHECKS if "in" in comparison.answers else ():
+        checked = failed = worst = 0
+        for gaps in check(comparison):
+            checked, failed = checked + gaps.size, failed + int(np.count_nonzero(gaps))
+            worst = max(worst, int(gaps.max(initial=0)), int(gaps.min(initial=0)), key=abs)
+        if checked:
+            yield {"check": check.__name__, "checked": checked, "failed": failed, "worst": worst}
+
+
+def within_tables(comparison: Comparison) -> Gaps:
+    """The release's own answer for a margin, where it has one, less the sum of its cells."""
+    for sheet, _, released in comparison.sheets():
+        if sheet.table is not None:
+            cells = set(sheet.table.cells)
+            margins = [row for row, query in enumerate(sheet.rows.queries) if query not in cells]
+            if margins and (asked := comparison.ask(sheet.rows)) is not None:
+                yield asked[margins, : sheet.n_nodes] - released[margins]
+
+
+def between_tables(comparison: Comparison) -> Gaps:
+    """The range of the counts that different tables give for the same people."""
+    truth, answers = comparison.truth, comparison.answers["in"]
+    known, sheets = truth.known, truth.sheets
+    if "shared" not in truth.cache:
+        truth.cache["shared"] = shared_splits(known.tables, known.schema)
+    for split, givers in truth.cache["shared"].items():
+        deepest, *others = sorted(givers, key=lambda index: -sheets[index].depth)
+        n_nodes = sheets[others[0]].n_nodes
+        low = summed_to(split, known.tables[deepest], answers[sheets[deepest].cells, :n_nodes])
+        high = low.copy()
+        for index in others:
+            nodes = np.s_[:, : sheets[index].n_nodes]
+            given = summed_to(split, known.tables[index], answers[sheets[index].cells, nodes[1]])
+            low[nodes], high[nodes] = np.minimum(low[nodes], given), np.maximum(high[nodes], given)
+        yield high - low
+    if known.tables and (loose := sheets[-1]).table is None:
+        row_of = {_plain(query, known.schema): row for row, query in enumerate(loose.rows.queries)}
+        single = loose.published(answers)
+        for sheet in sheets[:-1]:
+            twin = np.array([row_of.get(_plain(q, known.schema), -1) for q in sheet.rows.queries])
+            yield abs(
+                single[twin[twin >= 0], : sheet.n_nodes] - sheet.published(answers)[twin >= 0]
+            )
+
+
+def across_regions(comparison: Comparison) -> Gaps:
+    """A region's count less the sum over its parts."""
+    hierarchy = comparison.truth.known.schema.hierarchy
+    for sheet, _, released in comparison.sheets():
+        for depth in range(sheet.depth):
+            parts = hierarchy.level(depth + 1)
+            firsts = np.flatnonzero(np.diff(hierarchy.parents[parts], prepend=-1))
+            sums = np.add.reduceat(released[:, parts], firsts, axis=1)
+            yield released[:, hierarchy.level(depth)] - sums
+
+
+def against_records(comparison: Comparison) -> Gaps:
+    if (records := comparison.release.records) is not None:
+        counted = count(records, comparison.truth.known)
+        for sheet, _, released in comparison.sheets():
+            yield released - sheet.published(counted)
+
+
+def negative_counts(comparison: Comparison) -> Gaps:
+    for _, _, released in comparison.sheets():
+        yield np.minimum(released, 0)
+
+
+def impossible_records(comparison: Comparison) -> Gaps:
+    schema, records = comparison.truth.known.schema, comparison.release.records
+    if schema.impossible and records is not None:
+        yield rules_of(schema).first_broken(records.codes) >= 0
+
+
+def impossible_counts(comparison: Comparison) -> Gaps:
+    """The counts of cells in which the rules leave nobody."""
+    schema = comparison.truth.known.schema
+    for sheet, _, released in comparison.sheets() if schema.impossible else ():
+        allows = rules_of(schema).allows
+        yield released[[not allows(query) for query in sheet.rows.queries]]
+
+
+def uninhabited(comparison: Comparison) -> Gaps:
+    """The counts of regions where nobody can live."""
+    schema = comparison.truth.known.schema
+    if schema.uninhabited:
+        closed = schema.hierarchy.aggregate(schema.inhabited.astype(np.int64)) == 0
+        for sheet, _, released in comparison.sheets():
+            yield released[:, closed[: sheet.n_nodes]]
+
+
+def uninhabited_records(comparison: Comparison) -> Gaps:
+    schema, records = comparison.truth.known.schema, comparison.release.records
+    if schema.uninhabited and records is not None:
+        yield ~schema.inhabited[records.region]
+
+
+def exact_totals(comparison: Comparison) -> Gaps:
+    schema = comparison.truth.known.schema
+    if schema.exact_depth is not None:
+        yield _population_errors(comparison)[: schema.hierarchy.level(schema.exact_depth).stop]
+
+
+def total(comparison: Comparison) -> Gaps:
+    """Noise is expected here. Over seeds, the signed errors show a bias."""
+    yield _population_errors(comparison)[:1]
+
+
+_CHECKS: tuple[Callable[[Comparison], Gaps], ...] = (
+    *(within_tables, between_tables, across_regions, against_records, negative_counts),
+    *(impossible_records, impossible_counts, uninhabited, uninhabited_records, exact_totals, total),
+)
+
+
+def _population_errors(comparison: Comparison) -> np.ndarray:
+    """For the first nodes: by the first table that counts everyone, or else as answered."""
+    truth, schema = comparison.truth, comparison.truth.known.schema
+    for sheet in sorted(truth.sheets, key=lambda sheet: -sheet.depth):
+        parts = sheet.table.partition.items() if sheet.table else ()
+        if sheet.table and all(sum(map(len, groups)) == schema.sizes[f] for f, groups in parts):
+            people = comparison.answers["in"][sheet.cells, : sheet.n_nodes].sum(axis=0)
+            return people - truth.sizes[: sheet.n_nodes]
+    everyone = comparison.ask(Workload(schema, ((),)))
+    return np.zeros(0) if everyone is None else everyone[0] - truth.sizes
+
+
+def _plain(query: Query, schema: Schema) -> Query:
+    """Without the conditions that everyone meets."""
+    return tuple((f, codes) for f, codes in query if len(codes) < schema.sizes[f])

@@ -1,0 +1,130 @@
+"""A release beside the truth: what every metric is given."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from popbench.data.population import Population
+from popbench.errors import PopbenchError
+from popbench.queries.counting import count, one_way_marginals
+from popbench.queries.tables import Table
+from popbench.queries.workload import Workload
+
+# Values by column. Lists of one length stand for that many rows, which share the other values.
+Row = dict[str, Any]
+
+
+class Answering(Protocol):
+    """A release, as far as metrics need one."""
+
+    @property
+    def records(self) -> Population | None: ...
+
+    def answer(self, workload: Workload) -> np.ndarray | None: ...
+
+    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Counts that are published together: one table, or the queries that are in no table."""
+
+    table: Table | None
+    rows: Workload
+    cells: np.ndarray | slice  # where its cells stand among the known queries
+    depth: int
+
+    @property
+    def name(self) -> str:
+        return self.table.name if self.table else ""
+
+    @property
+    def n_nodes(self) -> int:
+        return self.rows.schema.hierarchy.level(self.depth).stop
+
+    def published(self, answers: np.ndarray) -> np.ndarray:
+        """Its (rows, published nodes) counts, from answers to the known queries."""
+        cells = answers[self.cells, : self.n_nodes]
+        return self.table.with_margins(cells) if self.table else cells
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """One workload's true answers, which all of its releases share."""
+
+    population: Population
+    splits: dict[str, Workload]  # "in" holds the known queries and "out" any unknown ones
+    # The target: a true count of at least `min_count` should be `within` this share of itself.
+    within: float = 0.1
+    min_count: int = 100
+    mapped: Workload | None = None  # the query to draw as a map, where the config names one
+    cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def known(self) -> Workload:
+        return self.splits["in"]
+
+    @cached_property
+    def counts(self) -> dict[str, np.ndarray]:
+        return {split: count(self.population, queries) for split, queries in self.splits.items()}
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The population of every node."""
+        return self.known.schema.hierarchy.aggregate(one_way_marginals(self.population)[-1])
+
+    @cached_property
+    def sheets(self) -> list[Sheet]:
+        known, schema = self.known, self.known.schema
+        leaves = schema.hierarchy.n_levels - 1
+        if not known.tables:
+            return [Sheet(None, known, slice(None), leaves)]
+        sheets = [
+            Sheet(table, Workload(schema, table.rows), known.cells_of(table), table.finest(schema))
+            for table in known.tables
+        ]
+        in_tables = np.concatenate([known.cells_of(table) for table in known.tables])
+        if len(loose := np.setdiff1d(np.arange(len(known)), in_tables)):
+            rows = Workload(schema, tuple(known.queries[index] for index in loose))
+            sheets.append(Sheet(None, rows, loose, leaves))
+        return sheets
+
+    def region_name(self, node: int) -> str:
+        return " / ".join(self.known.schema.hierarchy.paths[node]) or "all"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    truth: Truth
+    release: Answering
+    seed: int = 0
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def answers(self) -> dict[str, np.ndarray]:
+        """For the splits that the release can answer."""
+        found = {split: self.ask(queries) for split, queries in self.truth.splits.items()}
+        return {split: answers for split, answers in found.items() if answers is not None}
+
+    @cached_property
+    def errors(self) -> dict[str, np.ndarray]:
+        return {s: np.abs(answers - self.truth.counts[s]) for s, answers in self.answers.items()}
+
+    def sheets(self) -> Iterator[tuple[Sheet, np.ndarray, np.ndarray]]:
+        """Each sheet with its true and its released counts."""
+        for sheet in self.truth.sheets if "in" in self.answers else ():
+            true, released = self.truth.counts["in"], self.answers["in"]
+            yield sheet, sheet.published(true), sheet.published(released)
+
+    def ask(self, workload: Workload) -> np.ndarray | None:
+        answers = self.release.answer(workload)
+        shape = (len(workload), workload.schema.hierarchy.n_nodes)
+        if answers is not None and (answers.shape != shape or answers.dtype.kind not in "iu"):
+            raise PopbenchError(
+                f"The mechanism gave {answers.dtype} answers of shape {answers.shape}. "
+                f"It must give integers of shape (queries, nodes) = {shape}."
+            )
+        return None if answers is None else answers.astype(np.int64, copy=False)

@@ -1,0 +1,8 @@
+"""The job that draws the figures."""
+
+from popbench.reporting.jobs import draw_figures
+from popbench.study.plan import Plan
+
+
+def run(plan: Plan) -> None:
+    draw_figures(plan.tables, plan.figures)
