@@ -72,7 +72,8 @@ def _fitted(config: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
         run = validated(RunConfig, config["run"])
     except PopbenchError:
         return config  # to be refused with its line numbers
-    left = {"epsilons": run.epsilons, "workloads": [workload.label for workload in run.workloads]}
+    labels = [workload.label for workload in run.workloads]
+    left: dict[str, list[Any]] = {"epsilons": run.epsilons, "workloads": labels}
     for name, subgrid in run.subgrids.items():
         own = (overridden.get("subgrids") or {}).get(name) or {}
         for key in left.keys() & overridden.keys() - own.keys():
