@@ -10,12 +10,20 @@ import yaml
 
 from popbench.config.loading import read_config_file
 from popbench.config.overrides import with_overrides
+from popbench.mechanisms.topdown import ZcdpTopDown
 from popbench.reporting import load_results
 from popbench.study.job import run_job
 from popbench.study.launch import Launch
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
+
+
+class OnlyTables(ZcdpTopDown):
+    needs_tables = True
+
+
+ONLY_TABLES = "mechanisms.tabular.kind=studies:OnlyTables"
 
 
 def write_study(folder, **run):

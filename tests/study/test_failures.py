@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from studies import call, run_here, stale_jobs, write_study
+from studies import ONLY_TABLES, call, run_here, stale_jobs, write_study
 
 from popbench import PopbenchError
 from popbench.cli import main
@@ -53,7 +53,7 @@ def test_a_mechanisms_limit_stops_the_study_before_any_work(small_study, capsys,
     [
         (["datasets.<b>it's</b>.map_query={sx: 1}"], "Did you mean 'sex'"),
         (["run.workloads=[{tables: [sex by jb]}]"], "Did you mean 'job'"),
-        (["run.mechanisms=[topdown_tables]"], "No mechanism has a workload"),
+        ([ONLY_TABLES, "run.mechanisms=[tabular]"], "No mechanism has a workload"),
         (["run.datasets=[us21]", "run.workloads=[{k: 14, queries: 5}]"], "smaller k"),
         (
             [

@@ -17,8 +17,9 @@ def results(tmp_path_factory):
     return results
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
-def test_the_notebook_runs_and_shows_the_new_mechanism(path, results, monkeypatch):
+@pytest.mark.parametrize("name", ["add_a_mechanism", "explore_results"])
+def test_the_notebook_runs_and_shows_the_new_mechanism(name, results, monkeypatch):
+    path = ROOT / "notebooks" / f"{name}.ipynb"
     monkeypatch.setenv("POPBENCH_RESULTS", str(results))
     monkeypatch.setenv("PATH", str(BIN), prepend=":")
     notebook = nbformat.read(path, as_version=4)

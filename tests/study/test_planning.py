@@ -1,5 +1,5 @@
 import pytest
-from studies import ROOT
+from studies import ONLY_TABLES, ROOT
 
 import popbench
 from popbench.config.loading import parse_config
@@ -76,16 +76,17 @@ def test_the_papers_study_scores_each_workload_alone():
 
 def test_each_mechanism_is_scored_on_the_workloads_that_it_would_release():
     plan = planned(
-        "run.mechanisms=[mst, topdown_zcdp, topdown_tables]",
+        ONLY_TABLES,
+        "run.mechanisms=[mst, topdown_zcdp, tabular]",
         "run.workloads=[{name: a, tables: [SEX]}, {k: 1, queries: 5, mechanisms: [mst, "
-        "topdown_tables]}, {name: b, tables: [MAR], datasets: [us21]}]",
+        "tabular]}, {name: b, tables: [MAR], datasets: [us21]}]",
     )
     assert {pair: plan.as_released(*pair) for pair in plan.scored if pair[1] != "zeros"} == {
         ("ny19", "mst"): "a + k1_q5",
         ("ny19", "topdown_zcdp"): "a",
-        ("ny19", "topdown_tables"): "a",
+        ("ny19", "tabular"): "a",
         ("us21", "mst"): "a + k1_q5 + b",
         ("us21", "topdown_zcdp"): "a + b",
-        ("us21", "topdown_tables"): "a + b",
+        ("us21", "tabular"): "a + b",
     }
-    assert list(plan.scored["us21", "topdown_tables"]) == ["a", "b", "a + b"]
+    assert list(plan.scored["us21", "tabular"]) == ["a", "b", "a + b"]
