@@ -1,5 +1,6 @@
 """How every figure is set up and saved."""
 
+import io
 import logging
 import re
 import sys
@@ -14,8 +15,10 @@ from typing import IO, Any
 import matplotlib.style
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from PIL import Image
 
 from popbench.common import fonts
+from popbench.common.pieces import Pieces
 from popbench.io.files import atomic_path
 
 WARNING_COLOUR = "#b00020"
@@ -29,7 +32,7 @@ _STYLE = {
 }
 _SHEET_STYLE = {"font.size": 9, "axes.titlesize": 10}
 _LINE = 0.175  # inches
-_MISSING_GLYPH = re.compile(r"Glyph (\d+) .* missing")
+MISSING_GLYPH = re.compile(r"Glyph (\d+) .* missing")
 
 
 def styled(extra: dict[str, Any]) -> AbstractContextManager[None]:
@@ -66,22 +69,25 @@ def render(figure: Figure, target: Path | IO[bytes], **options: Any) -> None:
 def sheet(
     path: Path, size: tuple[float, float], title: str, warning: str, notes: Sequence[str] = ()
 ) -> Iterator[Figure]:
-    """A figure with a title and a warning above `size` inches of plots, and notes below."""
+    """A PNG with a title and a warning above `size` inches of plots, and notes below."""
     width = size[0]
     heading = textwrap.wrap(title, int(width * 9), max_lines=2, placeholder=" …")
     lines = [line for note in notes for line in textwrap.wrap(note, int(width * 14))]
     top, bottom = 0.2 + 0.22 * len(heading) + 0.2 * bool(warning), _LINE * len(lines) + 0.08
     height = size[1] + top + bottom
     with styled(_SHEET_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", _MISSING_GLYPH.pattern)  # `render` sees to it
-        figure = Figure(figsize=(width, height))
+        warnings.filterwarnings("ignore", MISSING_GLYPH.pattern)  # `render` sees to it
+        figure = Figure(figsize=(width, height), dpi=110)
         figure.set_layout_engine("constrained", rect=(0, bottom / height, 1, size[1] / height))
         left = 0.15 / width
         figure.text(left, 1 - 0.1 / height, "\n".join(heading), va="top", size=12, weight="bold")
         figure.text(left, 1 - (top - 0.12) / height, warning, color=WARNING_COLOUR, weight="bold")
         figure.text(left, 0.08 / height, "\n".join(lines), va="bottom", linespacing=1.3)
         yield figure
-        save_figure(figure, path, dpi=110)
+        render(figure, drawn := io.BytesIO(), format="png", pil_kwargs={"compress_level": 0})
+        pieces = Pieces.of(figure, [text for text in (title, warning, *notes) if text])
+        with atomic_path(path) as scratch, Image.open(drawn) as image:
+            pieces.write(image, scratch)
 
 
 def _missing_in(
@@ -89,11 +95,11 @@ def _missing_in(
 ) -> frozenset[str]:
     """Saves the figure, and returns the characters that were drawn as boxes."""
     with warnings.catch_warnings(record=True) as caught:
-        warnings.filterwarnings("always", _MISSING_GLYPH.pattern)
+        warnings.filterwarnings("always", MISSING_GLYPH.pattern)
         figure.savefig(target, **options)
     missing = set()
     for each in caught:
-        if found := _MISSING_GLYPH.match(str(each.message)):
+        if found := MISSING_GLYPH.match(str(each.message)):
             missing.add(chr(int(found[1])))
         else:
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)

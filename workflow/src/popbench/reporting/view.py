@@ -97,6 +97,17 @@ class StudyView:
     def label(self, dataset: str) -> str:
         return str(self.datasets[dataset]["label"])
 
+    def subject(self, case: Case) -> str:
+        """What a case asks for: its tables, or else its queries."""
+        tables = set(rows_of(self.results.table_errors, case)["table"].unique())
+        if not tables - {""}:
+            return case.queries
+        others = " and other queries" * ("" in tables)
+        return f"{counted(len(tables - {''}), 'table')}{others} ({case.workload})"
+
+    def title(self, case: Case) -> str:
+        return f"{self.label(case.dataset)}: {self.subject(case)}"
+
     def levels(self, dataset: str) -> list[str]:
         """The name of each depth of the hierarchy."""
         return ["Whole population", *self.datasets[dataset]["levels"]]
@@ -116,7 +127,13 @@ class StudyView:
             return [case for name in self.datasets for case in self.main_cases(name)]
         cases = [case for case in self.cases if case.dataset == dataset]
         facts = self.study["workloads"]
-        main = [c for c in cases if facts[c.workload]["for_all_mechanisms"] or c.draw not in DRAWS]
+
+        def is_main(case: Case) -> bool:
+            is_union = len(facts[case.workload].get("parts", ())) > 1
+            is_own = case.draw not in DRAWS and not is_union
+            return is_own or bool(facts[case.workload]["for_all_mechanisms"])
+
+        main = list(filter(is_main, cases))
         return main or cases
 
     def featured_cases(self, dataset: str | None = None) -> list[Case]:

@@ -18,8 +18,8 @@ Comparisons = dict[str, Estimate]  # by where each was made
 class ClaimScores:
     """Looks up scores, and keeps a list of what the paper had and this study lacks."""
 
-    def __init__(self, view: StudyView, dataset: str, draw: str) -> None:
-        self.view, self.dataset, self.draw = view, dataset, draw
+    def __init__(self, view: StudyView, dataset: str, draw: str, level: str = "all") -> None:
+        self.view, self.dataset, self.draw, self.level = view, dataset, draw, level
         self.lacking: dict[str, None] = {}
 
     def case(self, k: int) -> Case | None:
@@ -50,7 +50,7 @@ class ClaimScores:
         if split == "out" and not case.unknown:
             self.lacking["unknown queries"] = None
             return {}
-        found = self.view.scores(case, entrant, metric, split)
+        found = self.view.scores(case, entrant, metric, split, self.level)
         if not found:
             self.lacking[f"{kind} at k = {k}"] = None
             return {}
@@ -114,7 +114,7 @@ class ClaimScores:
         """The share of answers in which TopDown is further from the truth than MST."""
         topdown, mst = self.entrant("topdown"), self.entrant("mst")
         table, found = self.view.results.paired_histogram, {}
-        if topdown is None or mst is None:
+        if topdown is None or mst is None or self.level != "all":
             return {}
         table = table[table["epsilon"] == 1]
         if {*table["first"].unique(), *table["second"].unique()} != {topdown.name, mst.name}:

@@ -25,6 +25,16 @@ def judge(view: StudyView) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"seeds": "Int64"})
 
 
+def by_level(view: StudyView, claim: PaperClaim, dataset: str, draw: str) -> dict[int, str]:
+    """The verdict at each level on its own, for a testable claim about errors or accuracy."""
+    verdicts = {}
+    for level in range(len(view.levels(dataset))):
+        if found := claim.compare(ClaimScores(view, dataset, draw, str(level))):
+            value = claim.pick(list(found.values())).value
+            verdicts[level] = HOLDS if claim.tolerance.admits(value) else FAILS
+    return verdicts
+
+
 def about(facts: dict[str, Any]) -> str:
     """Which data a verdict is about."""
     if facts["simulated"]:

@@ -45,9 +45,16 @@ class PaperClaim:
     tolerance: Tolerance
     compare: Callable[[ClaimScores], Comparisons]
     pick: Callable[[Sequence[Estimate]], Interval] = smallest
+    possible: tuple[float, float] = (0, math.inf)  # the values that the measure can take
+    at_equal_privacy: bool = False
+
+    @property
+    def has_unequal_privacy(self) -> bool:
+        return "TopDown" in self.statement and not self.at_equal_privacy
 
 
 _ABOVE_ONE, _ABOVE_ZERO = Tolerance(1, strict=True), Tolerance(0, strict=True)
+_SHARE, _GAP_IN_SHARES, _ANY = (0, 1), (-1, 1), (-math.inf, math.inf)
 
 
 def _mst_beats_hpd(metric: str) -> PaperClaim:
@@ -58,6 +65,7 @@ def _mst_beats_hpd(metric: str) -> PaperClaim:
         f"MST's smallest lead in {metric.title()}, over ε and both variants",
         _ABOVE_ZERO,
         lambda scores: scores.mst_leads(metric, QUALITY_SIGNS[metric]),
+        possible=_GAP_IN_SHARES,
     )
 
 
@@ -92,6 +100,7 @@ CLAIMS = (
         "Share of TopDown's answers that are exact",
         Tolerance(0.87, 0.97),
         lambda scores: scores.accuracy("topdown", 3.0),
+        possible=_SHARE,
     ),
     PaperClaim(
         "mst_accuracy",
@@ -100,6 +109,7 @@ CLAIMS = (
         "Share of MST's answers that are exact",
         Tolerance(0.44, 0.54),
         lambda scores: scores.accuracy("mst", 3.0),
+        possible=_SHARE,
     ),
     PaperClaim(
         "accuracy_ratio",
@@ -116,6 +126,7 @@ CLAIMS = (
         "TopDown's accuracy − MST's",
         Tolerance(-0.1, 0.1),
         lambda scores: scores.accuracy_lead(0.125, as_ratio=False),
+        possible=_GAP_IN_SHARES,
     ),
     PaperClaim(
         "topdown_error_falls",
@@ -142,6 +153,7 @@ CLAIMS = (
         "The smallest fall in the gap in mean error from one k to the next",
         _ABOVE_ZERO,
         ClaimScores.gap_shrinkage,
+        possible=_ANY,
     ),
     PaperClaim(
         "topdown_wins_every_k",
@@ -159,6 +171,7 @@ CLAIMS = (
         Tolerance(high=0.01),
         ClaimScores.share_of_losses,
         largest,
+        possible=_SHARE,
     ),
     *map(_mst_beats_hpd, QUALITY_SIGNS),
     PaperClaim(
@@ -168,6 +181,7 @@ CLAIMS = (
         "Share of MST-against-HPD comparisons with the same winner on both datasets",
         Tolerance(0.8),
         ClaimScores.agreement_between_datasets,
+        possible=_SHARE,
     ),
     PaperClaim(
         "mst_best_unknown_accuracy",
@@ -176,6 +190,7 @@ CLAIMS = (
         "MST's smallest lead in accuracy, over ε and both variants of HPD",
         _ABOVE_ZERO,
         lambda scores: scores.mst_leads("accuracy", 1, "out"),
+        possible=_GAP_IN_SHARES,
     ),
     PaperClaim(
         "mst_best_unknown_error",
@@ -203,6 +218,7 @@ CLAIMS = (
         _ABOVE_ONE,
         lambda scores: scores.error_ratios(("topdown_strict",), "topdown_zcdp"),
         largest,
+        at_equal_privacy=True,
     ),
     PaperClaim(
         "topdown_wins_at_equal_privacy",
@@ -212,5 +228,6 @@ CLAIMS = (
         "A synthesizer's error ÷ zCDP TopDown's, where that is smallest",
         _ABOVE_ONE,
         lambda scores: scores.error_ratios(SYNTHESIZERS, "topdown_zcdp"),
+        at_equal_privacy=True,
     ),
 )

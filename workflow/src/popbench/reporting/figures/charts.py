@@ -55,10 +55,11 @@ class Panel:
     x: ChartAxis
     y: ChartAxis
     series: list[Series]
-    kind: Literal["lines", "steps", "difference", "points"] = "lines"
+    kind: Literal["lines", "steps", "difference", "points", "dots"] = "lines"
     remark: str = ""  # inside the panel; says why, where it has no series
     marks: list[tuple[Entrant, float, str]] = field(default_factory=list)  # upright lines
     group: object = None  # panels of one group share their limits
+    target: float | None = None  # a level line
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Chart:
     datasets: list[str]
     notes: list[str] = field(default_factory=list)
     key: str = ""  # in place of a legend
+
+    def group_of(self, panel: Panel) -> list[Panel]:
+        same = [other for other in self.panels if other.group == panel.group]
+        return [panel] if panel.group is None else same
 
 
 ERROR = ChartAxis("Mean absolute error (people)", "log")
@@ -92,7 +97,9 @@ def against_epsilon(
 
 
 def heading(view: StudyView, case: Case, side: str = "") -> tuple[str, str]:
-    return shortened(view.label(case.dataset), 40) + (f": {side}" if side else ""), case.queries
+    return shortened(view.label(case.dataset), 40) + (f": {side}" if side else ""), view.subject(
+        case
+    )
 
 
 def datasets_of(cases: Iterable[Case]) -> list[str]:

@@ -24,7 +24,7 @@ STYLE = {
     "grid.linewidth": 0.6,
 }
 # In inches. The layout is computed, since matplotlib's own takes longer than the drawing.
-_LEFT, _RIGHT, _BELOW, _PLOT_HEIGHT, _LINE, _MARGIN = 0.78, 0.17, 0.6, 2.15, 0.165, 0.15
+_LEFT, _RIGHT, BELOW, PLOT_HEIGHT, _LINE, _MARGIN = 0.78, 0.17, 0.6, 2.15, 0.165, 0.15
 _CHARACTERS_PER_INCH = 14.5
 _DPI = 160
 
@@ -45,13 +45,13 @@ def draw(view: StudyView, chart: Chart) -> Figure:
         for head, below in (panel.title for panel in chart.panels)
     ]
     title_lines = max((len(head) + len(below) for head, below in titles), default=0)
-    row_height = _LINE * title_lines + 0.12 + _PLOT_HEIGHT + _BELOW
+    row_height = _LINE * title_lines + 0.12 + PLOT_HEIGHT + BELOW
     title = _wrapped([chart.title], width * 0.64, 3)
-    warning = _wrapped(_simulated(view, chart), width * 0.85, 3)
+    warning = _wrapped(simulated_warning(view, chart), width * 0.85, 3)
     keys, key_text = [] if chart.key else pen.keys(chart), _wrapped([chart.key], width, 3)
     longest = max((len(key.get_label()) for key in keys), default=0)  # type: ignore[arg-type]
     across = max(1, min(len(keys), int((width - 0.2) / (0.6 + longest / _CHARACTERS_PER_INCH))))
-    notes = _wrapped(_notes(view, chart), width, 12)
+    notes = _wrapped(notes_on(view, chart), width, 12)
     legend_top = _MARGIN + 0.22 * len(title) + _LINE * len(warning) + 0.04
     top = legend_top + 0.185 * (math.ceil(len(keys) / across) + len(key_text)) + 0.12
     rows = math.ceil(len(chart.panels) / columns)
@@ -83,8 +83,8 @@ def draw(view: StudyView, chart: Chart) -> Figure:
         row, column = divmod(index, columns)
         left = column * cell + _LEFT
         right = (column + 1) * cell + _MARGIN - _RIGHT
-        bottom = height - top - (row + 1) * row_height + _BELOW
-        box = (left / width, bottom / height, (right - left) / width, _PLOT_HEIGHT / height)
+        bottom = height - top - (row + 1) * row_height + BELOW
+        box = (left / width, bottom / height, (right - left) / width, PLOT_HEIGHT / height)
         axes = figure.add_axes(box)
         axes.set_title("\n".join(head), size=8.5, weight="bold", y=1, pad=6 + 11 * len(below))
         axes.text(
@@ -96,19 +96,18 @@ def draw(view: StudyView, chart: Chart) -> Figure:
             va="bottom",
             transform=axes.transAxes,
         )
-        group = [p for p in chart.panels if p.group is not None and p.group == panel.group]
-        pen.panel(axes, panel, group or [panel])
+        pen.panel(axes, panel, chart.group_of(panel))
     return figure
 
 
-def _simulated(view: StudyView, chart: Chart) -> list[str]:
+def simulated_warning(view: StudyView, chart: Chart) -> list[str]:
     labels = [view.label(name) for name in chart.datasets if view.datasets[name]["simulated"]]
     if len(labels) == len(chart.datasets):
         return ["Simulated data: not real people."]
     return [f"Partly simulated data: {listed(labels)}."] if labels else []
 
 
-def _notes(view: StudyView, chart: Chart) -> list[str]:
+def notes_on(view: StudyView, chart: Chart) -> list[str]:
     if not chart.panels:
         return [f"Not drawn. {chart.caption}"]
     shown, errors = shown_in(view, chart), view.results.errors
@@ -117,6 +116,8 @@ def _notes(view: StudyView, chart: Chart) -> list[str]:
     count = f"{seeds.min()} to {seeds.max()}" if seeds.min() < seeds.max() else f"{seeds.max()}"
     marks = "bars" if chart.panels[0].kind in ("lines", "points") else "bands"
     spread = f"Means of {count} seeds; {marks} run from the lowest seed to the highest."
+    if chart.panels[0].kind == "dots":
+        spread = f"Means of {count} seeds."
     notes = [*chart.notes, "One seed, so no spread is shown." if seeds.max() == 1 else spread]
     if chart.panels[0].y == ERROR and not any(entrant.kind == ZEROS for entrant in shown):
         notes.append("The all-zeros baseline was not run on these workloads.")

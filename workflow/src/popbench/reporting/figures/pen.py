@@ -62,6 +62,11 @@ class Pen:
         ys = [v for each in group for s in each.series for v in (*s.y.low, *s.y.high)]
         if panel.marks and min(ys) > 0:  # room for their labels
             ys.append(min(ys) * (min(ys) / max(ys)) ** (0.07 * len(panel.marks)))
+        if panel.target is not None:
+            ys += [panel.target - 5, panel.target]
+            axes.axhline(panel.target, color="#444444", linewidth=0.9, linestyle="--", zorder=1)
+            place = axes.get_yaxis_transform()
+            axes.text(1, panel.target, "target", ha="right", va="top", transform=place)
         set_axis(axes, "x", panel.x, xs)
         set_axis(axes, "y", panel.y, [0, 1] if panel.kind == "difference" else ys)
         for series in panel.series:
@@ -69,6 +74,9 @@ class Pen:
                 self.line(axes, series)
             elif panel.kind == "points":
                 self.points(axes, series)
+            elif panel.kind == "dots":
+                colour = self.looks[series.entrant.name][0]
+                axes.plot(series.x.mean, series.y.mean, "o", ms=4, mew=0, color=colour, alpha=0.6)
             else:
                 self.steps(axes, series, plain=panel.kind == "difference")
         for row, (entrant, place, text) in enumerate(reversed(panel.marks)):

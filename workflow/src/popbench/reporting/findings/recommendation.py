@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
-from popbench.common.wording import counted, listed, number
+from popbench.common.wording import counted, number
 from popbench.io.files import slug
 from popbench.reporting.findings.decision import LARGEST_SENSIBLE, Advice, Decision
-from popbench.reporting.findings.levels import Loss
+from popbench.reporting.findings.levels import Loss, place
 from popbench.reporting.findings.target import MEETS, MISSES
 from popbench.reporting.view import StudyView
 
@@ -99,25 +99,19 @@ def command(view: StudyView, decision: Decision, config: Path) -> str:
     return shlex.join(words + ["--margins"] * bool(view.study.get("margins") and gives_margins))
 
 
-def people(value: float) -> str:
+def rounded(value: float) -> str:
     """Two significant digits, which is all that a mean over a few seeds has."""
-    text = number(float(f"{value:.2g}"))
-    return "under 0.01 people" if 0 < value < 0.01 else f"{text} {_noun(text)}"
+    return "under 0.01" if 0 < value < 0.01 else number(float(f"{value:.2g}"))
 
 
-def place(view: StudyView, dataset: str, levels: list[int]) -> str:
-    """Such as "for the whole population and by county"."""
-    names = listed(view.levels(dataset)[level] for level in levels if level)
-    return listed(["for the whole population"] * (0 in levels) + [f"by {names}"] * bool(names))
-
-
-def _noun(amount: str) -> str:
-    return "person" if amount == "1" else "people"
+def people(value: float) -> str:
+    return f"{rounded(value)} {'person' if rounded(value) == '1' else 'people'}"
 
 
 def _loss(view: StudyView, dataset: str, loss: Loss) -> str:
+    where = place(view.levels(dataset), [loss.level])
     return (
-        f"{loss.winner.label} does much better {place(view, dataset, [loss.level])}: it is off by "
+        f"{loss.winner.label} does much better {where}: it is off by "
         f"{people(loss.winners_error)}, against {people(loss.error)}."
     )
 

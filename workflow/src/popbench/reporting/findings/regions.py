@@ -7,7 +7,7 @@ from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.target import MISSES, SWAMPED
 from popbench.reporting.view import StudyView, rows_of
 
-_MEANS = ["stands_for", "mean_count", "mean_abs_error", "large_counts", "large_within"]
+MEANS = ["stands_for", "mean_count", "mean_abs_error", "large_counts", "large_within"]
 
 
 def region_scores(view: StudyView, decision: Decision) -> pd.DataFrame:
@@ -17,7 +17,7 @@ def region_scores(view: StudyView, decision: Decision) -> pd.DataFrame:
     rows = rows[(rows["level"] != "0") & (rows["counts"] > 0)]
     if goal is None or rows.empty:
         return pd.DataFrame()
-    scores = rows.groupby(["level", "region", "population"], as_index=False)[_MEANS].mean()
+    scores = rows.groupby(["level", "region", "population"], as_index=False)[MEANS].mean()
     scores["level"] = scores["level"].astype(int)
     scores["share"] = (scores["large_within"] / scores["large_counts"]).round(12)
     # An empty region has no count to divide by, and people placed in it are all error.

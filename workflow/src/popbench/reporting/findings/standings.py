@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from popbench.common.intervals import BySeed, Interval, average, mean, ratio, smallest
 from popbench.common.wording import epsilons, listed, number
+from popbench.reporting.findings.levels import Loss, losses, place
 from popbench.reporting.view import SURVEY, ZEROS, Case, Entrant, StudyView
 
 
@@ -22,6 +23,8 @@ class Standing:
     survey: str
     for_scale: list[tuple[Entrant, float]]
     absent: list[Entrant]  # eligible, and run at other ε but not at this one
+    by_level: dict[int, float]  # the best one's error
+    losses: list[Loss]
 
     @property
     def beats_zeros(self) -> bool:
@@ -38,6 +41,7 @@ def standings(view: StudyView, case: Case, split: str) -> list[Standing]:
         if not ranked:
             continue
         (best, runs), *rivals = ranked
+        ours, *others = (_by_level(view, case, entrant, split, epsilon) for entrant, _ in ranked)
         zeros = next((theirs for entrant, theirs in here if entrant.kind == ZEROS), None)
         found.append(
             Standing(
@@ -51,6 +55,8 @@ def standings(view: StudyView, case: Case, split: str) -> list[Standing]:
                 _as_a_survey(average(runs), here),
                 [(e, average(theirs)) for e, theirs in here if not e.eligible],
                 [e for e, theirs in scores if e.eligible and epsilon not in theirs],
+                ours,
+                losses(ours, [(e, theirs) for (e, _), theirs in zip(rivals, others, strict=True)]),
             )
         )
     return found
@@ -62,7 +68,7 @@ def certainty(lead: Interval) -> str:
     return "beyond seed noise" if lead.low > 1 else "within seed noise"
 
 
-def in_words(view: StudyView, found: list[Standing]) -> str:
+def in_words(view: StudyView, found: list[Standing], levels: list[str]) -> str:
     """A few sentences on one workload's known or unknown queries."""
     if not found:
         return "No mechanism with a guarantee in this study answers them, so none is recommended."
@@ -82,6 +88,7 @@ def in_words(view: StudyView, found: list[Standing]) -> str:
     else:
         only = listed(wins)
         sentences = [f"Baselines aside, only {only} answers them with a guarantee."]
+    sentences += _on_the_levels(found, levels)
     if losing := [s.epsilon for s in found if not s.beats_zeros]:
         sentences.append(
             f"At {epsilons(losing)} even the best is no better than answering zero to everything, "
@@ -100,6 +107,28 @@ def saving(lead: float) -> str:
     """A lead as the share of the other's error that is saved."""
     share = 100 * (1 - 1 / lead) if lead else -math.inf
     return f"{number(float(f'{share:.2g}') if abs(share) < 99 else share)}%"
+
+
+def _by_level(
+    view: StudyView, case: Case, entrant: Entrant, split: str, epsilon: float
+) -> dict[int, float]:
+    return {
+        level: average(runs)
+        for level in range(len(view.levels(case.dataset)))
+        if (runs := view.scores(case, entrant, split=split, part=str(level)).get(epsilon))
+    }
+
+
+def _on_the_levels(found: list[Standing], levels: list[str]) -> list[str]:
+    bad: dict[tuple[str, int], dict[float, str]] = defaultdict(dict)
+    for standing in found:
+        for loss in (loss for loss in standing.losses if loss.bad):
+            bad[standing.best.label, loss.level][standing.epsilon] = loss.winner.label
+    return [
+        f"But {best} loses badly to {listed(dict.fromkeys(winners.values()))} "
+        f"{place(levels, [level])}, at {epsilons(winners)}."
+        for (best, level), winners in bad.items()
+    ]
 
 
 def _on_the_leads(leads: dict[float, Interval]) -> list[str]:

@@ -1,13 +1,16 @@
 """The parts that the report is built from."""
 
-import base64
 import math
-from dataclasses import dataclass
-from pathlib import Path
+import re
+from dataclasses import dataclass, field
+
+from markupsafe import Markup, escape
 
 from popbench.common.intervals import Interval
-from popbench.common.wording import number
-from popbench.errors import PopbenchError
+from popbench.common.wording import number, percent, too_wide
+
+TOO_FEW_SEEDS = "too few seeds to tell"
+_FIGURES = re.compile(r"\bFigures? [1-5]\b(?:(?:–| to | and )[1-5]\b)?")
 
 
 @dataclass(frozen=True)
@@ -17,33 +20,47 @@ class Cell:
     tone: str = ""  # "good", "bad" or "muted"
 
 
+Row = list[str | Cell]
+
+
 @dataclass(frozen=True)
 class PageTable:
+    """The first cell of a row is its heading."""
+
     caption: str
     columns: list[str]
-    rows: list[list[str | Cell]]
+    rows: list[Row]
     stacks: bool = False  # on a phone, each row becomes a card
+    numeric: bool = False  # all columns but the first are set flush right
+    marked: int | None = None  # the row that stands out
+    groups: list[tuple[str, int]] = field(default_factory=list)  # headings over several columns
 
 
-@dataclass(frozen=True)
-class Picture:
-    title: str
-    caption: str
-    source: str  # empty where the caption says why there is no picture
-    width: int = 0
-
-
-def picture(path: Path, title: str, caption: str, scale: float = 1) -> Picture:
-    data = path.read_bytes() if path.is_file() else b""
-    if not data.startswith(b"\x89PNG"):
-        raise PopbenchError(f"{path} is missing or is not a PNG file. Delete it and rerun.")
-    source = "data:image/png;base64," + base64.b64encode(data).decode()
-    return Picture(title, caption, source, width=round(scale * int.from_bytes(data[16:20])))
-
-
-def span(interval: Interval, floor: float = -math.inf) -> str:
+def span(interval: Interval) -> str:
     if math.isnan(interval.low):
         return "" if math.isnan(interval.high) else f"at most {number(interval.high)}"
     if math.isnan(interval.high):
         return f"at least {number(interval.low)}"
-    return f"{number(max(interval.low, floor))} to {number(interval.high)}"
+    return f"{number(interval.low)} to {number(interval.high)}"
+
+
+def share_span(share: Interval) -> str:
+    if share.seeds < 3 or too_wide(share.low, share.high):
+        return TOO_FEW_SEEDS
+    return " to ".join(dict.fromkeys(map(percent, (share.low, share.high))))
+
+
+def share_against(share: float, target: float) -> str:
+    """With a decimal where rounding would hide a miss."""
+    if share < target <= round(share, 2):
+        return f"{math.floor(share * 1000) / 10:g}%"
+    return percent(share)
+
+
+def linked(text: str) -> Markup:
+    """Escapes the text, and makes each mention of the paper's figures a link."""
+
+    def links(mention: re.Match[str]) -> str:
+        return re.sub(r"(?:Figures? )?([1-5])", r'<a href="#fig\1">\g<0></a>', mention[0])
+
+    return Markup(_FIGURES.sub(links, str(escape(text))))

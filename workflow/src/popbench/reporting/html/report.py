@@ -8,10 +8,18 @@ import yaml
 
 from popbench.common.wording import listed
 from popbench.errors import PopbenchError
+from popbench.progress import with_progress
+from popbench.reporting.figures import decision_charts
 from popbench.reporting.figures.catalogue import chart
 from popbench.reporting.figures.names import FIGURES
-from popbench.reporting.html import record_sections, result_sections
-from popbench.reporting.html.page import PageTable, Picture, picture
+from popbench.reporting.findings.decision import Decision, decisions
+from popbench.reporting.findings.regions import region_scores
+from popbench.reporting.html.page import PageTable, linked
+from popbench.reporting.html.pictures import Draughtsman, picture
+from popbench.reporting.html.sections import checks, comparison, paper, record, weak_spots
+from popbench.reporting.html.sections.epsilon import epsilon_section
+from popbench.reporting.html.sections.example import example_section
+from popbench.reporting.html.sections.summary import summary
 from popbench.reporting.results import read_versioned
 from popbench.reporting.view import StudyView
 
@@ -24,6 +32,7 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["linked"] = linked
     datasets = study["datasets"].values()
     return environment.get_template("report.html").render(
         title=study["title"] or "Private releases of population counts, compared",
@@ -31,7 +40,7 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
         simulated=listed(facts["label"] for facts in datasets if facts["simulated"]),
         results=_results(tables, figures) if datasets else None,
         maps=[_map(folder) for folder in maps],
-        provenance=record_sections.provenance_tables(study),
+        provenance=record.provenance_tables(study),
         config=yaml.safe_dump(
             study["config"], allow_unicode=True, sort_keys=False, default_flow_style=None
         ),
@@ -40,26 +49,57 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
 
 def _results(tables: Path, figures: Path) -> dict[str, Any]:
     view = StudyView.of(tables, for_page=True)
-    pictures = {}
-    for name in FIGURES:
-        shown = chart(view, name)
-        if shown.panels:
-            pictures[name] = picture(figures / f"{name}.png", shown.title, shown.caption, 0.7)
-        else:
-            pictures[name] = Picture(shown.title, shown.caption, "")
+    draughtsman, decided = Draughtsman(view), decisions(view)
     stored = read_versioned(tables / "guarantees.json")["guarantees"]
     unguaranteed = (e.label for e in view.entrants if not e.guaranteed and not e.baseline)
+    undecided = view.datasets.keys() - {decision.case.dataset for decision in decided}
+    names = with_progress(FIGURES, "Writing the report")
     return {
-        "answers": result_sections.answers(view),
+        "incomplete": record.missing_releases(view),
+        "decisions": [_decision(view, each, draughtsman, tables) for each in decided],
+        "undecided": listed(view.label(name) for name in view.datasets if name in undecided),
+        "entrants": view.entrants,
+        "answers": comparison.answers(view),
         "unguaranteed": listed(unguaranteed),
-        "pictures": pictures,
-        "crossings": result_sections.crossing_tables(view),
-        "accuracy": result_sections.accuracy_tables(view),
-        "claims": result_sections.claim_blocks(view),
-        "guarantees": record_sections.guarantee_blocks(view, stored),
-        "spending": record_sections.spending(view),
-        "sensitivity": record_sections.sensitivity_table(view),
+        "figures": {name: draughtsman.draw(chart(view, name)) for name in names},
+        "figures_folder": figures.name,
+        "crossings": comparison.crossing_tables(view),
+        "about_the_paper": paper.is_about_the_paper(view),
+        "accuracy": paper.accuracy_tables(view),
+        "claims": paper.claim_blocks(view),
+        "guarantees": record.guarantee_blocks(view, stored, decided),
+        "spending": record.spending(view),
+        "sensitivity": record.sensitivity_table(view),
     }
+
+
+def _decision(
+    view: StudyView, decision: Decision, draughtsman: Draughtsman, tables: Path
+) -> dict[str, Any]:
+    goal, scores = decision.goal, region_scores(view, decision)
+    found = {
+        "dataset": view.label(decision.case.dataset),
+        "chosen": decision.chosen,
+        "recommends": decision.recommends,
+        "goal": goal,
+        "summary": summary(view, decision, scores, tables / "config.yaml"),
+        "epsilon": epsilon_section(view, decision),
+        "example": example_section(view, decision),
+        "errors": checks.error_table(view, decision),
+        "soundness": checks.soundness_table(view, decision),
+        "coverage": checks.coverage_tables(view, decision),
+        **dict.fromkeys(["target_chart", "tables", "regions", "size_chart"]),
+    }
+    if goal:
+        found["tables"] = weak_spots.tables_section(view, decision, goal)
+        found["target_chart"] = draughtsman.draw(
+            decision_charts.against_target(view, decision, goal)
+        )
+    if goal and not scores.empty:
+        found["regions"] = weak_spots.regions_section(view, decision, goal, scores)
+        sizes = decision_charts.against_region_size(view, decision, scores)
+        found["size_chart"] = draughtsman.draw(sizes)
+    return found
 
 
 def _map(folder: Path) -> dict[str, Any]:
@@ -69,8 +109,11 @@ def _map(folder: Path) -> dict[str, Any]:
         return {
             "title": summary["title"],
             "findings": summary["findings"],
-            "pictures": [picture(folder / f["file"], "", f["caption"]) for f in summary["figures"]],
-            "tables": [PageTable(t["caption"], t["columns"], t["rows"]) for t in summary["tables"]],
+            "pictures": [picture(folder / f["file"], f["caption"]) for f in summary["figures"]],
+            "tables": [
+                PageTable(t["caption"], t["columns"], t["rows"], stacks=len(t["columns"]) > 3)
+                for t in summary["tables"]
+            ],
         }
     except KeyError as key:
         raise PopbenchError(f"{path} lacks the key {key}. Delete its folder and rerun.") from None

@@ -7,27 +7,42 @@ from typing import Any
 
 from popbench.common.wording import counted
 from popbench.config.built_in import DATASETS
-from popbench.reporting.html.page import Cell, PageTable
+from popbench.reporting.findings.decision import Decision
+from popbench.reporting.html.page import Cell, PageTable, Row
 from popbench.reporting.view import StudyView, nearest
 
 _MOST_LEDGER_LINES = 5
 
 
-def guarantee_blocks(view: StudyView, stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def missing_releases(view: StudyView) -> list[str]:
+    labels = {entrant.name: entrant.label for entrant in view.entrants}
+    return [
+        f"{labels.get(each['mechanism'], each['mechanism'])} failed on "
+        f"{view.study['datasets'].get(each['dataset'], {}).get('label', each['dataset'])}: "
+        f"{each['reason']}"
+        for each in view.study.get("incomplete", ())
+    ]
+
+
+def guarantee_blocks(
+    view: StudyView, stored: list[dict[str, Any]], decided: list[Decision]
+) -> list[dict[str, Any]]:
     """For each dataset, one release of each mechanism, and the notes that all of them share."""
     blocks = []
     for dataset in view.datasets:
-        featured = [case.workload for case in view.featured_cases(dataset)]
+        decision = next((each for each in decided if each.case.dataset == dataset), None)
+        wanted = decision.chosen.epsilon if decision else 1
+        workload = (decision.case if decision else view.featured_cases(dataset)[0]).workload
         chosen = []
         for entrant in view.entrants:
             own = [g for g in stored if (g["dataset"], g["mechanism"]) == (dataset, entrant.name)]
             if own:
-                epsilon = nearest({g["epsilon"] for g in own}, 1)
+                epsilon = nearest({g["epsilon"] for g in own}, wanted)
                 own = [g for g in own if g["epsilon"] == epsilon]
-                chosen.append((entrant, min(own, key=lambda g: g["workload"] not in featured)))
+                chosen.append((entrant, min(own, key=lambda g: g["workload"] != workload)))
         notes = [guarantee["unprotected"] for _, guarantee in chosen] or [[]]
         shared = [note for note in notes[0] if all(note in others for others in notes)]
-        rows: list[list[str | Cell]] = [
+        rows: list[Row] = [
             [
                 entrant.marked,
                 Cell(
@@ -55,18 +70,20 @@ def spending(view: StudyView) -> str:
 
 def sensitivity_table(view: StudyView) -> PageTable | None:
     bounds = view.results.workloads.set_index(["dataset", "workload"])
-    rows: list[list[str | Cell]] = []
+    rows: list[Row] = []
     for case in view.cases:
         found = bounds.loc[(case.dataset, case.workload), ["attained", "bound", "loose"]].tolist()
         if not math.isnan(found[1]):
-            rows.append([view.label(case.dataset), case.queries, *(f"{n:,.0f}" for n in found)])
+            rows.append(
+                [view.label(case.dataset), view.subject(case), *(f"{n:,.0f}" for n in found)]
+            )
     columns = ["Dataset", "Workload", "Attained", "Proven bound", "Loose bound"]
     return PageTable("", columns, rows, stacks=True) if rows else None
 
 
 def provenance_tables(study: dict[str, Any]) -> list[PageTable]:
-    data: list[list[str | Cell]] = []
-    files: list[list[str | Cell]] = []
+    data: list[Row] = []
+    files: list[Row] = []
     for facts in study["datasets"].values():
         paper = _paper_rows(facts)
         regions = Cell(f"{facts['regions']:,}", " → ".join(facts["levels"]))
@@ -74,7 +91,7 @@ def provenance_tables(study: dict[str, Any]) -> list[PageTable]:
         features = Cell(str(len(facts["features"])), sizes)
         data.append([facts["label"], f"{facts['rows']:,}", paper, regions, features])
         files += [[facts["label"], *pair] for pair in facts["checksums"].items()]
-    options: list[list[str | Cell]] = [
+    options: list[Row] = [
         [facts["label"], facts["kind"], ", ".join(f"{k}: {v}" for k, v in facts["options"].items())]
         for facts in study["mechanisms"].values()
     ]

@@ -1,0 +1,1 @@
+"""The content of each part of the report. The templates hold its markup and fixed prose."""

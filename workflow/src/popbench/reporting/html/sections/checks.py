@@ -1,0 +1,139 @@
+"""Every mechanism at the chosen ε: its error at each level, its soundness and its margins."""
+
+import math
+from collections.abc import Callable
+
+import pandas as pd
+
+from popbench.common.wording import number, percent
+from popbench.reporting.findings.decision import Decision
+from popbench.reporting.findings.recommendation import rounded
+from popbench.reporting.findings.soundness import LEAST_COVERAGE, SUMS, Soundness, coverage
+from popbench.reporting.findings.target import Outcome
+from popbench.reporting.html.page import TOO_FEW_SEEDS, Cell, PageTable, Row, share_against
+from popbench.reporting.html.sections.epsilon import passes
+from popbench.reporting.view import StudyView, rows_of
+
+# Each column is shown where its checks apply to some mechanism.
+_FAULTS = {
+    "Sums that do not add up": SUMS,
+    "Impossible records": ("impossible_records",),
+    "Impossible counts": ("impossible_counts",),
+    "Negative counts": ("negative_counts",),
+    "People where nobody lives": ("uninhabited", "uninhabited_records"),
+    "Exact totals missed": ("exact_totals",),
+}
+
+
+def error_table(view: StudyView, decision: Decision) -> PageTable:
+    shown, levels = _at_chosen_epsilon(decision), decision.chosen.levels
+    eligible = [outcome for outcome in shown if outcome.entrant.eligible]
+    least = {level: min(o.errors.get(level, math.inf) for o in eligible) for level in levels}
+
+    def error(outcome: Outcome, level: int) -> Cell:
+        value = outcome.errors.get(level, math.nan)
+        best = len(eligible) > 1 and outcome.entrant.eligible and value == least[level]
+        return Cell("★ " * best + number(value), tone="good" * best)
+
+    rows: list[Row] = [
+        [o.entrant.marked, *(error(o, level) for level in levels), passes(o)] for o in shown
+    ]
+    names = [view.levels(decision.case.dataset)[level] for level in levels]
+    columns = ["Mechanism", *names, *["Checks passed"] * bool(decision.goal)]
+    caption = f"Typical error in people at each level, at ε = {decision.chosen.epsilon:g}"
+    rows = [row[: len(columns)] for row in rows]
+    return PageTable(caption, columns, rows, len(levels) > 2, True, _marked(decision))
+
+
+def soundness_table(view: StudyView, decision: Decision) -> PageTable | None:
+    shown = _at_chosen_epsilon(decision)
+    checks = [Soundness.of(view, decision.case, outcome) for outcome in shown]
+    if all(each.rows.empty for each in checks):
+        return None
+    columns = {t: names for t, names in _FAULTS.items() if any(c.failures(*names) for c in checks)}
+    finest = decision.chosen.levels[-1]
+    rows: list[Row] = [
+        [
+            outcome.entrant.marked,
+            Cell(number(outcome.errors.get(finest, math.nan))),
+            *(_fault(found, names) for names in columns.values()),
+            _bias(found),
+        ]
+        for outcome, found in zip(shown, checks, strict=True)
+    ]
+    error = f"Typical error ({view.levels(decision.case.dataset)[finest]})"
+    heads = ["Mechanism", error, *columns, "Bias of the total"]
+    caption = f"Faults beside the error, at ε = {decision.chosen.epsilon:g}"
+    return PageTable(caption, heads, rows, True, True, _marked(decision))
+
+
+def coverage_tables(view: StudyView, decision: Decision) -> list[PageTable]:
+    """One for each mechanism that gave margins, the chosen one first."""
+    levels, tables = view.levels(decision.case.dataset), []
+    for outcome in _at_chosen_epsilon(decision):
+        every = rows_of(view.results.coverage, decision.case, outcome.entrant)
+        every = every[every["counts"] > 0].astype({"level": int})
+        here = every[every["epsilon"] == outcome.epsilon]
+        if here.empty:
+            continue
+        rows = [
+            _covered("All counts", here),
+            *_each(here, "level", lambda level: levels[int(level)]),
+            *_each(here, "at_least", _size_class),
+            *_each(every.drop(here.index), "epsilon", lambda e: f"All counts at ε = {e:g}"),
+        ]
+        caption = f"Margins of error of {outcome.entrant.label}, at ε = {outcome.epsilon:g}"
+        columns = ["Counts", "Held the truth", "Average margin", "Typical error"]
+        tables.append(PageTable(caption, columns, rows, numeric=True))
+    return tables
+
+
+def _at_chosen_epsilon(decision: Decision) -> list[Outcome]:
+    chosen = decision.chosen
+    same = [outcome for outcome in decision.outcomes if outcome.epsilon == chosen.epsilon]
+    return sorted(same, key=lambda o: (o is not chosen, not o.entrant.eligible, o.overall_error))
+
+
+def _marked(decision: Decision) -> int | None:
+    return 0 if decision.recommends else None
+
+
+def _fault(checks: Soundness, names: tuple[str, ...]) -> Cell:
+    if (found := checks.failures(*names)) is None:
+        return Cell("–", tone="muted")
+    if not found.failed:
+        return Cell("none", tone="good")
+    share = number(float(f"{100 * found.failed / found.checked:.2g}"))
+    is_records = names == ("impossible_records",)
+    note = (
+        f"{rounded(found.failed / found.runs)} a run" if is_records else f"by up to {found.worst:,}"
+    )
+    return Cell(f"{share}%", note, "bad")
+
+
+def _bias(checks: Soundness) -> Cell:
+    if (bias := checks.bias) is None:
+        return Cell("–", tone="muted")
+    text = "+" * (bias.value > 0) + number(bias.value)
+    if bias.seeds < 3:
+        return Cell(text, TOO_FEW_SEEDS if bias.value else "")
+    if bias.low > 0 or bias.high < 0:
+        return Cell(text, f"too {'high' if bias.low > 0 else 'low'} beyond chance", "bad")
+    return Cell(text, "within chance" if bias.value else "")
+
+
+def _each(rows: pd.DataFrame, column: str, name: Callable[[float], str]) -> list[Row]:
+    return [_covered(name(key), group) for key, group in rows.groupby(column)]
+
+
+def _size_class(least: float) -> str:
+    if least >= 10_000:
+        return f"Released as {least:,} or more"
+    return f"Released as {least:,} to {10 * least - 1:,}" if least else "Released as 0"
+
+
+def _covered(name: str, rows: pd.DataFrame) -> Row:
+    held, width, error = coverage(rows)
+    share = Cell(f"✗ {share_against(held, LEAST_COVERAGE)}", tone="bad")
+    share = share if held < LEAST_COVERAGE else Cell(percent(held))
+    return [name, share, f"±{rounded(width)}", rounded(error)]

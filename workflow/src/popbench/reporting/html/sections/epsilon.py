@@ -1,0 +1,104 @@
+"""Why this ε: what each one buys, and the smallest that is enough for each table and level."""
+
+import math
+from typing import Any
+
+from popbench.privacy.plain_words import best_guess
+from popbench.reporting.findings.decision import Decision, first_to_meet
+from popbench.reporting.findings.levels import place
+from popbench.reporting.findings.recommendation import people
+from popbench.reporting.findings.remedies import table_name
+from popbench.reporting.findings.target import MEETS, MISSES, UNTESTED, Outcome
+from popbench.reporting.html.page import Cell, PageTable, Row
+from popbench.reporting.view import StudyView, rows_of
+
+
+def epsilon_section(view: StudyView, decision: Decision) -> dict[str, Any]:
+    chosen = decision.chosen
+    entrants = sorted((e for e in view.entrants if e.eligible), key=lambda e: e != chosen.entrant)
+    every = [series for entrant in entrants if (series := decision.series(entrant))]
+    names = [view.levels(decision.case.dataset)[level] for level in chosen.levels]
+    has_tables = decision.goal and len(chosen.tables) > 1
+    return {
+        "ladder": _ladder(view, decision),
+        "unit": view.settings(decision.case.dataset).get("unit", "person"),
+        "guess": guess(view, decision, chosen),
+        "by_level": _by_level(every, chosen.levels, names) if decision.goal else None,
+        "by_table": [_by_table(series, chosen.levels, names) for series in every if has_tables],
+    }
+
+
+def guess(view: StudyView, decision: Decision, outcome: Outcome) -> int | None:
+    """How many times in 100 a snooper can be right. Exact totals change the question."""
+    rows = rows_of(view.results.guarantees, decision.case, outcome.entrant, outcome.epsilon)
+    terms = rows[["guaranteed_epsilon", "delta", "rho"]].dropna()
+    if terms.empty or view.settings(decision.case.dataset).get("exact_totals"):
+        return None
+    return math.ceil(100 * best_guess(*terms.iloc[0]))
+
+
+def passes(outcome: Outcome) -> Cell:
+    met, judged = len(outcome.having(MEETS)), len(outcome.having(MEETS, MISSES))
+    if not judged:
+        return Cell("–", tone="muted")
+    return Cell(f"{met} of {judged}", tone="good" if met == judged else "bad")
+
+
+def _ladder(view: StudyView, decision: Decision) -> PageTable:
+    best, finest = decision.best_at_each_epsilon(), decision.chosen.levels[-1]
+    guesses = [guess(view, decision, outcome) for outcome in best]
+    marked = next(i for i, outcome in enumerate(best) if outcome is decision.chosen)
+    is_chosen = [decision.recommends and index == marked for index in range(len(best))]
+    columns: dict[str, Row] = {
+        "ε": [
+            Cell(f"{o.epsilon:g}" + " (chosen)" * c) for o, c in zip(best, is_chosen, strict=True)
+        ],
+        "Best mechanism": [outcome.entrant.label for outcome in best],
+    }
+    if all(guesses):
+        columns["A snooper guesses right"] = [f"at most {n} times in 100" for n in guesses]
+    where = place(view.levels(decision.case.dataset), [finest])
+    columns[f"Typical error {where}"] = [people(outcome.errors[finest]) for outcome in best]
+    if decision.goal:
+        columns["Checks passed"] = [passes(outcome) for outcome in best]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    caption = "What each ε buys and costs"
+    return PageTable(caption, list(columns), rows, True, marked=marked if any(is_chosen) else None)
+
+
+def _by_level(every: list[list[Outcome]], levels: list[int], names: list[str]) -> PageTable:
+    def smallest(series: list[Outcome], among: list[int]) -> Cell:
+        verdicts = [{p.verdict for level in among for p in o.at(level)} for o in series]
+        if not any(found & {MEETS, MISSES} for found in verdicts):
+            return Cell(UNTESTED, tone="muted")
+        met = (o for o, found in zip(series, verdicts, strict=True) if MISSES not in found)
+        return _smallest(next(met, None), series)
+
+    groups = [[level] for level in levels] + [levels] * (len(levels) > 1)
+    rows: list[Row] = [[s[0].entrant.label, *(smallest(s, g) for g in groups)] for s in every]
+    columns = ["Mechanism", *names, "Every level"][: len(groups) + 1]
+    return PageTable("The smallest ε at which every table meets the target", columns, rows, True)
+
+
+def _by_table(series: list[Outcome], levels: list[int], names: list[str]) -> PageTable:
+    last = series[-1]
+
+    def smallest(table: str, level: int) -> Cell:
+        if (part := last.parts.get((table, level))) is None:
+            return Cell("not published", tone="muted")
+        if not part.large_counts:
+            return Cell(UNTESTED, tone="muted")
+        return _smallest(first_to_meet(series, (table, level)), series)
+
+    rows: list[Row] = [
+        [table_name(last, table), *(smallest(table, level) for level in levels)]
+        for table in last.tables
+    ]
+    caption = f"The smallest ε for each table, with {last.entrant.label}"
+    return PageTable(caption, ["Table", *names], rows, stacks=len(levels) > 2)
+
+
+def _smallest(first: Outcome | None, series: list[Outcome]) -> Cell:
+    if first is None:
+        return Cell(f"none up to {series[-1].epsilon:g}", tone="bad")
+    return Cell(f"{first.epsilon:g}")

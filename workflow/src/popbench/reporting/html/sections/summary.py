@@ -1,0 +1,106 @@
+"""The first screen: what to do, how good the result is, and what to watch."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from popbench.common.wording import counted, listed, percent, shortened
+from popbench.reporting.findings import recommendation, regions
+from popbench.reporting.findings.decision import Advice, Decision
+from popbench.reporting.findings.levels import place
+from popbench.reporting.findings.recommendation import people, rounded
+from popbench.reporting.findings.remedies import weak_tables
+from popbench.reporting.findings.soundness import LEAST_COVERAGE, SUMS, Soundness, coverage
+from popbench.reporting.findings.target import MEETS, MISSES
+from popbench.reporting.html.page import PageTable, Row
+from popbench.reporting.view import StudyView, rows_of
+
+_MOST_NAMED = 3
+
+
+def summary(
+    view: StudyView, decision: Decision, scores: pd.DataFrame, config: Path
+) -> dict[str, Any]:
+    chosen, dataset = decision.chosen, decision.case.dataset
+    finest = chosen.levels[-1]
+    tones = {Advice.MET: "go", Advice.PARTLY_MET: "care", Advice.NO_TARGET: "care"}
+    return {
+        "about": f"{view.label(dataset)} · {view.subject(decision.case)}",
+        "tone": tones.get(decision.advice, "stop"),
+        "headline": recommendation.headline(decision),
+        "reason": recommendation.reason(decision),
+        "typical": people(chosen.errors[finest]),
+        "where": place(view.levels(dataset), [finest]),
+        "errors": _errors(view, decision),
+        "weak_tables": _weak_tables(view, decision),
+        "weak_regions": _weak_regions(scores),
+        "soundness": _soundness(view, decision),
+        "cautions": [*recommendation.cautions(view, decision), *_untested(view, decision)],
+        "command": recommendation.command(view, decision, config) if decision.recommends else "",
+    }
+
+
+def _errors(view: StudyView, decision: Decision) -> PageTable:
+    chosen, names = decision.chosen, view.levels(decision.case.dataset)
+    rows: list[Row] = [
+        [names[level], rounded(error), rounded(chosen.mean_count(level))]
+        for level, error in chosen.errors.items()
+    ]
+    columns = ["Level", "Off by", "Average count"]
+    width = 2 if math.isnan(chosen.mean_count(chosen.levels[0])) else 3
+    return PageTable("", columns[:width], [row[:width] for row in rows], numeric=True)
+
+
+def _weak_tables(view: StudyView, decision: Decision) -> str:
+    if decision.goal is None:
+        return ""
+    names = [
+        f"“{shortened(weak.name, 50)}” "
+        + place(view.levels(decision.case.dataset), [part.level for part in weak.parts])
+        for weak in weak_tables(view, decision)
+    ]
+    if not names:
+        return "None."
+    more = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED] + [f"and {more:,} more"] * (more > 0)) + "."
+
+
+def _weak_regions(scores: pd.DataFrame) -> str:
+    if scores.empty:
+        return ""
+    weak, every, sampled = regions.tally(scores)
+    names = [shortened(name, 50) for name in scores["region"][scores["weak"]]]
+    if not names:
+        return "None in a sample of regions." if sampled else f"None of the {every:,}."
+    if not sampled and weak <= _MOST_NAMED:
+        return f"{weak:,} of {every:,}: {listed(names)}."
+    many = (f"About {rounded(weak)}" if weak else "A few") if sampled else f"{weak:,}"
+    return f"{many} of {every:,}. The worst: {listed(names[:_MOST_NAMED])}."
+
+
+def _soundness(view: StudyView, decision: Decision) -> list[str]:
+    chosen, found = decision.chosen, []
+    checks = Soundness.of(view, decision.case, chosen)
+    if sums := checks.failures(*SUMS):
+        most = counted(sums.worst, "person", "people")
+        gap = f"Not everything adds up: sums differ by up to {most}."
+        found.append(gap if sums.failed else "Everything adds up.")
+    if (rules := checks.failures("impossible_records", "impossible_counts")) and rules.failed:
+        found.append("The release counts people who cannot exist.")
+    rows = rows_of(view.results.coverage, decision.case, chosen.entrant, chosen.epsilon)
+    if rows["counts"].sum():
+        held = coverage(rows)[0]
+        only = "only " * bool(held < LEAST_COVERAGE)
+        found.append(f"The 90% margins of error held {only}{percent(held)} of true counts.")
+    return found
+
+
+def _untested(view: StudyView, decision: Decision) -> list[str]:
+    chosen, goal = decision.chosen, decision.goal
+    judged = {part.level for part in chosen.having(MEETS, MISSES)}
+    if goal is None or not judged or not (levels := sorted({*chosen.levels} - judged)):
+        return []
+    where = place(view.levels(decision.case.dataset), levels)
+    return [f"There are no {goal.large} {where}, so the target says nothing there."]

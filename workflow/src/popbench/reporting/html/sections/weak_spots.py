@@ -1,0 +1,96 @@
+"""The chosen release, table by table and region by region."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from popbench.common.wording import percent
+from popbench.reporting.findings import regions
+from popbench.reporting.findings.decision import Decision
+from popbench.reporting.findings.levels import place
+from popbench.reporting.findings.recommendation import people, rounded
+from popbench.reporting.findings.remedies import table_name, weak_tables
+from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED, Goal, Part
+from popbench.reporting.html.page import Cell, PageTable, Row, share_against, share_span
+from popbench.reporting.view import StudyView
+
+_MOST_REGIONS = 10
+
+
+def tables_section(view: StudyView, decision: Decision, goal: Goal) -> dict[str, Any]:
+    chosen, dataset = decision.chosen, decision.case.dataset
+    rows: list[Row] = [
+        [
+            table_name(chosen, table),
+            *(_part(chosen.parts.get((table, level)), goal) for level in chosen.levels),
+        ]
+        for table in chosen.tables
+    ]
+    columns = ["Table", *(view.levels(dataset)[level] for level in chosen.levels)]
+    weak = weak_tables(view, decision)
+    remedies: list[Row] = [
+        [
+            each.name,
+            place(view.levels(dataset), [part.level for part in each.parts]),
+            Cell("\n".join(each.measured) or "Nothing that this study tried."),
+        ]
+        for each in weak
+    ]
+    heads = ["Table", "Hold back", "What would help"]
+    caption = f"Share of {goal.large} that are {goal.close}"
+    return {
+        "grid": PageTable(caption, columns, rows, stacks=True),
+        "remedies": PageTable("What cannot be published at this ε", heads, remedies, stacks=True),
+        "untried": list(dict.fromkeys(idea for each in weak for idea in each.untried)),
+    }
+
+
+def regions_section(
+    view: StudyView, decision: Decision, goal: Goal, scores: pd.DataFrame
+) -> dict[str, Any]:
+    levels, close = view.levels(decision.case.dataset), f"Large counts {goal.close}"
+    worst: list[Row] = [
+        [
+            Cell(row.region, levels[row.level]),
+            f"{row.population:,}",
+            rounded(row.mean_count),
+            rounded(row.mean_abs_error),
+            _verdict(row.verdict, row.share, goal),
+        ]
+        for row in scores.head(_MOST_REGIONS).itertuples()
+    ]
+    sizes: list[Row] = []
+    for least, most, rows in regions.by_size(scores):
+        weights = rows["stands_for"]
+        total = {name: (rows[name] * weights).sum() for name in regions.MEANS}
+        share = total["large_within"] / total["large_counts"] if total["large_counts"] else math.nan
+        count, error = (total[name] / weights.sum() for name in ("mean_count", "mean_abs_error"))
+        verdict = _verdict(goal.verdict(share, error, count), share, goal)
+        many = f"{weights.sum():,.0f}"
+        sizes.append([f"{least:,} to {most:,}", many, rounded(count), rounded(error), verdict])
+    shared = ["Average count", "Typical error", close]
+    return {
+        "sizes": PageTable("Regions by size", ["People", "Regions", *shared], sizes, numeric=True),
+        "worst": PageTable("The worst regions", ["Region", "People", *shared], worst, numeric=True),
+        "sampled": regions.tally(scores)[2],
+    }
+
+
+def _part(part: Part | None, goal: Goal) -> Cell:
+    if part is None:
+        return Cell("not published", tone="muted")
+    cell = _verdict(part.verdict, part.share.value, goal)
+    notes = [f"typically off by {people(part.error)}"]
+    # Where every share would say that there are too few seeds, the page says so once.
+    if part.large_counts and part.share.seeds > 2 and part.share.low < part.share.high:
+        notes.insert(0, share_span(part.share))
+    return Cell(cell.text, "; ".join(notes), cell.tone)
+
+
+def _verdict(verdict: str, share: float, goal: Goal) -> Cell:
+    if verdict == MEETS:
+        return Cell(f"✓ {percent(share)}", tone="good")
+    if verdict == MISSES:
+        return Cell(f"✗ {share_against(share, goal.share)}", tone="bad")
+    return Cell(f"✗ {verdict}", tone="bad") if verdict == SWAMPED else Cell(verdict, tone="muted")
