@@ -6,13 +6,14 @@ import math
 import numpy as np
 import pandas as pd
 
-from popbench.common.result_tables import RESULT_TABLES
+from popbench.common.result_tables import FORMAT_VERSION, RESULT_TABLES
 from popbench.io.files import write_json
 from popbench.io.tables import write_table
 from popbench.metrics.errors import DIFFERENCE_EDGES, ERROR_EDGES, histogram
-from popbench.study.provenance import CONFIDENTIAL, FORMAT_VERSION
+from popbench.study.provenance import CONFIDENTIAL
 
-COLUMNS = {name: list(table.columns) for name, table in RESULT_TABLES.items()}
+# The tables of format version 1.
+COLUMNS = {name: list(t.columns) for name, t in RESULT_TABLES.items() if not t.optional}
 EPSILONS = (0.125, 0.25, 0.5, 1.0, 2.0, 3.0)
 PAPER = ("topdown", "mst", "hpd_fixed", "hpd_gen", "zeros")
 # Mean error from ε and the number of queries.
@@ -146,6 +147,9 @@ def _add_release(rows, key, kind, error, has_unknown):
         "accounting": ACCOUNTING.get(kind, "zcdp"),
         "statement": f"The promise of {kind}.",
         "unprotected": [f"A note on {kind}.", "The schema is public."],
+        "guaranteed_epsilon": key["epsilon"],
+        "delta": 0.0,
+        "rho": key["epsilon"] ** 2 / 2,
         "budget": 1.0,
         "spent": 0.5,
         "ledger": [{"purpose": f"column {column}", **entry} for column in range(2)],

@@ -10,7 +10,7 @@ from popbench.reporting.view import StudyView
 def answer(folder, mechanisms, split="in", **study):
     view = StudyView.of(write_study(folder, mechanisms, **{"epsilons": [0.125, 3.0], **study}))
     found = standings(view, view.cases[0], split)
-    return found, in_words(view, found)
+    return found, in_words(view, found, view.levels("town"))
 
 
 def test_baselines_and_mechanisms_without_a_guarantee_never_win(tmp_path):
@@ -39,7 +39,7 @@ def test_a_lead_must_be_clear_of_every_rival_not_just_the_runner_up(tmp_path):
     view = StudyView.of(tables)
     found = standings(view, view.cases[0], "in")
     assert {standing.runner_up.name for standing in found} == {"aim"}
-    words = in_words(view, found)
+    words = in_words(view, found, view.levels("town"))
     assert "within seed noise at ε = 3." in words and "Not run at every ε: hpd_gen." in words
 
 
@@ -71,3 +71,15 @@ def test_an_error_reads_as_a_survey(tmp_path):
         "between a 2% and a 10% survey",
         "at least as good as a 10% survey",
     ]
+
+
+def test_a_winner_that_loses_badly_at_one_level_is_not_named_without_it(tmp_path):
+    tables = write_study(tmp_path, ["fusion", "mst"], epsilons=[1.0, 3.0])
+    rows = pd.read_csv(tables / "errors.csv")
+    rows.loc[
+        rows.eval("mechanism == 'fusion' and level == '0' and epsilon == 3"), "mean_abs_error"
+    ] = 991
+    write_table(rows, tables / "errors.csv")
+    view = StudyView.of(tables)
+    words = in_words(view, standings(view, view.cases[0], "in"), view.levels("town"))
+    assert "But fusion loses badly to mst for the whole population, at ε = 3." in words

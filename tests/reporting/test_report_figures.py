@@ -17,6 +17,7 @@ from popbench.reporting.figures.charts import ChartAxis
 from popbench.reporting.figures.drawing import NO_GUARANTEE, STYLE, draw, save
 from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.findings.histograms import cumulative, signs
+from popbench.reporting.jobs import draw_figures
 from popbench.reporting.view import StudyView
 
 QUICK = ["topdown_strict", "topdown_zcdp", "mst", "zeros"]
@@ -168,3 +169,10 @@ def test_colours_are_distinct_and_do_not_depend_on_order():
     assert colours == mechanism_colours(names[::-1])
     greys = {name for name, colour in colours.items() if colour[1:3] == colour[3:5] == colour[5:]}
     assert greys == {"zeros", "independent", "sample", "sample_1", "sample_5"}
+
+
+def test_every_figure_is_written_in_both_formats(tmp_path):
+    tables = write_study(tmp_path, ["topdown"], epsilons=[1.0], workloads=[workload(draw="own")])
+    draw_figures(tables, tmp_path / "figures")
+    names = {path.name for path in (tmp_path / "figures").iterdir()}
+    assert names == {f"{name}.{ending}" for name in FIGURES for ending in ("pdf", "png")}

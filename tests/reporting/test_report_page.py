@@ -1,16 +1,21 @@
+"""The report as a reader meets it: on a desk, on a phone, on paper and by keyboard."""
+
 import shutil
+import subprocess
+from functools import cache
 
 import pytest
+from made_up_office import REGIONS, write_office
 from made_up_study import dataset, workload, write_study
 
+from popbench.common.figures import sheet
 from popbench.errors import PopbenchError
 from popbench.io.files import read_json, write_json
-from popbench.reporting.figures.names import FIGURES
-from popbench.reporting.jobs import draw_figures, write_claims, write_report
+from popbench.reporting.jobs import write_claims, write_report
 
 PLACE = "<b id=planted>Town</b> & $\\nosuch{$"
 MECHANISM = "_<script>document.title='ran'</script> $x^$ {{ 7 * 7 }}"
-FEATURE = '"><img id=planted src=x> $a_$ ' + "long" * 30
+FEATURE = '"><img id=planted src=x> $a_$ 北京 ' + "long" * 30
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -19,35 +24,81 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+STUDIES = ["like_the_demo", "one_of_each", "markup"]
+
+
+def like_the_demo(folder):
+    facts = dataset("Town (simulated)", simulated=True, recipe="state")
+    write_office(folder, facts=facts, more_workloads=[workload()])
+    return [write_map(folder / "map", "A city")]
+
+
+def one_of_each(folder):
+    """One mechanism, one ε, one seed and no maps."""
+    failed = {"dataset": "town", "mechanism": "aim", "reason": "out of memory"}
+    write_office(folder, ["fusion"], epsilons=[1.0], seeds=1, study={"incomplete": [failed]})
+    return []
+
+
+def markup(folder):
+    """Markup in every name that a user chooses."""
+    write_office(
+        folder,
+        [MECHANISM],
+        kinds={MECHANISM: "fusion"},
+        epsilons=[1.0],
+        name=PLACE,
+        facts=dataset(PLACE, features={FEATURE: 3}, levels=[FEATURE]),
+        tables=[FEATURE],
+        regions={f"{PLACE} {name}": people for name, people in REGIONS.items()},
+        study={"title": PLACE},
+    )
+    return [write_map(folder / "map", FEATURE)]
+
+
+def version_1(folder):
+    write_study(folder, ["topdown", "mst"], workloads=[workload(unknown=0)], epsilons=[1.0])
+    return []
+
+
+def too_small(folder):
+    write_office(folder, ["fusion"], epsilons=[1.0], scores=lambda *place: {"large_counts": 0})
+    return []
+
+
+def no_guarantee(folder):
+    write_office(folder, ["topdown"], epsilons=[1.0])
+    return []
+
+
+def write_map(folder, text):
+    with sheet(folder / "map.png", (10, 3), text, "Confidential") as figure:
+        for axes in figure.subplots(1, 4, sharey=True):
+            axes.plot([1, 2], label="a line")
+        axes.legend()
+    summary = {
+        "format_version": 1,
+        "title": text,
+        "findings": [text],
+        "figures": [{"file": "map.png", "caption": text}],
+        "tables": [{"caption": text, "columns": [text, "n"], "rows": [[text, "12"]]}],
+    }
+    write_json(folder / "summary.json", summary)
+    return folder
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """A whole study's outputs, with markup in every name that a user chooses."""
-    folder = tmp_path_factory.mktemp("report")
-    facts = dataset(PLACE, simulated=True, features={FEATURE: 3}, levels=[FEATURE])
-    tables = write_study(
-        folder,
-        ["topdown", "mst", MECHANISM, "zeros"],
-        kinds={MECHANISM: "fusion"},
-        datasets={PLACE: facts},
-        workloads=[workload()],
-        epsilons=[1.0],
-    )
-    draw_figures(tables, folder / "figures")
-    write_claims(tables, tables / "claims.csv")
-    summary = {
-        "format_version": 1,
-        "title": f"A map of {PLACE}",
-        "findings": [FEATURE],
-        "figures": [{"file": "map.png", "caption": FEATURE}],
-        "tables": [{"caption": PLACE, "columns": [FEATURE, "n"], "rows": [[MECHANISM, "12"]]}],
-    }
-    write_json(folder / "map/summary.json", summary)
-    shutil.copy(folder / "figures/fig2.png", folder / "map/map.png")
-    study = read_json(tables / "study.json") | {"title": PLACE}
-    write_report(study, tables, folder / "figures", [folder / "map"], folder / "report.html")
-    return folder
+def report(tmp_path_factory):
+    @cache
+    def built(name):
+        folder = tmp_path_factory.mktemp(name)
+        maps, tables = globals()[name](folder), folder / "tables"
+        write_claims(tables, tables / "claims.csv")
+        study = read_json(tables / "study.json")
+        write_report(study, tables, folder / "figures", maps, folder / "report.html")
+        return folder / "report.html"
+
+    return built
 
 
 @pytest.fixture(scope="module")
@@ -59,68 +110,198 @@ def browser():
         yield driver.chromium.launch(executable_path=chromium, args=FLAGS)
 
 
-def test_every_figure_is_written_in_both_formats(folder):
-    names = {path.name for path in (folder / "figures").iterdir()}
-    assert names == {f"{name}.{ending}" for name in FIGURES for ending in ("pdf", "png")}
+@pytest.fixture(scope="module")
+def visit(browser, report):
+    page = browser.new_page()
+
+    def opened(name, width=1280, *, unfold=False, theme="light"):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(media="null", color_scheme=theme)
+        page.goto(report(name).as_uri())
+        if unfold:
+            page.eval_on_selector_all("details", "all => all.forEach(d => d.open = true)")
+        return page
+
+    return opened
 
 
-def test_the_report_says_what_it_must(folder):
-    page = " ".join((folder / "report.html").read_text(encoding="utf-8").split())
+def words(page, selector):
+    return " ".join(page.inner_text(selector).split())
+
+
+def text_of(path):
+    return " ".join(path.read_text(encoding="utf-8").split())
+
+
+def test_the_first_screen_is_enough_to_act_on(visit):
+    page = visit("like_the_demo")
+    card = words(page, ".card")
     for text in [
-        "as confidential as the data",
+        "Use fusion at ε = 3",
+        "9 in 10 counts of 100 or more are within 10%",
+        "A typical count by county is off by 6.9 people",
+        "Tables: None.",
+        "Regions: 2 of 5: Birch and Ash.",
+        "Everything adds up. The 90% margins of error held 92% of true counts.",
+        "--dataset town --workload own --mechanism fusion --epsilon 3",
+    ]:
+        assert text in card
+    assert page.eval_on_selector(".command", "c => c.getBoundingClientRect().bottom") < 800
+    assert "Confidential" in words(page, "header") and "Simulated data" in words(page, "header")
+
+
+def test_the_evidence_has_the_studys_numbers(visit):
+    text = words(visit("like_the_demo", unfold=True), "main")
+    for expected in [
+        "1 fusion at most 74 times in 100 12 people 5 of 6",  # (1 + tanh(1/2)) / 2
+        "fusion 0.125 3 3 mst 0.125 none up to 3 none up to 3",
+        "language 0.125 3",
+        "Birch county 300 30 6.9 ✗ 77%",
+        "Child 150 150 140 to 160 150 154 144 to 164",
+        "900 911 ✗ 901 to 921",
+        "mst 30.7 none 3% 30 a run +201 too high beyond chance",
+        "topdown † 0.333 94% by up to 940 – 0",
+        "Whole population ✗ 80% ±14 6.9",
+        "holds Under the paper's accounting, in which TopDown has no guarantee.",
+        "Whole population: holds. county: holds.",
         "outside the privacy guarantee, unless the study was run on public or older data",
-        "Simulated data.",
-        "62% below mst",
         "30% have a zero total",
         "zero: 100.0% positive: 25.0%",
         "The promise of mst.",
         "50%: 2 × column (gaussian)",
-        '<div>130</div></td> <td data-column="Loose bound"><div>1,214</div>',
+        "112 130 1,214",
         "ab" * 32,
         "Not drawn. This figure needs random workloads",
     ]:
-        assert text in page
-    assert "<script" not in page and "<b id" not in page and "<img id" not in page
+        assert expected in text
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_report_in_a_browser(folder, browser, width):
-    page = browser.new_page(viewport={"width": width, "height": 800})
-    requests, complaints = [], []
+def test_on_own_data_the_papers_claims_are_an_appendix(report):
+    papers, own = text_of(report("like_the_demo")), text_of(report("one_of_each"))
+    assert papers.index('id="claims"') < papers.index('id="guarantees"')
+    assert own.index('id="guarantees"') < own.index("<h2>Appendix: the paper's claims")
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "has_command"),
+    [
+        ("one_of_each", "aim failed on Town: out of memory", True),
+        ("version_1", "At ε = 1, use mst", True),
+        ("too_small", "the data is too small for any sensible ε", False),
+        ("no_guarantee", "Nothing can be recommended", False),
+    ],
+)
+def test_what_a_study_lacks_is_said_first(report, name, said, has_command):
+    first = text_of(report(name)).partition("<nav")[0]
+    assert said in first and ("popbench release" in first) == has_command
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(browser, report):
+    page, requests, complaints = browser.new_page(), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))
-    address = (folder / "report.html").as_uri()
-    page.goto(address)
+    page.goto(address := report("markup").as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [address]
     assert page.title() == PLACE and not complaints
-    assert page.eval_on_selector_all("section", "all => all.map(s => s.id)") == [
-        *("answer", "figures", "accuracy", "maps", "claims", "guarantees", "provenance")
-    ]
-    page.get_by_text("Checksums", exact=True).click()
-    assert page.get_by_text("ab" * 32).is_visible()
-    page.eval_on_selector_all("details", "all => all.forEach(d => d.open = true)")
     assert page.locator("#planted, script").count() == 0
-    assert f"{MECHANISM} has the least error" in page.inner_text("#answer")
-    assert FEATURE in page.inner_text("#provenance") and FEATURE in page.inner_text("#maps")
-    loaded = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0 && !!i.alt)")
-    assert loaded == [True] * len(FIGURES)  # one is not drawn, and one more is the map
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert f"Use {MECHANISM} at" in page.inner_text("#answer")
+    assert all(FEATURE in page.inner_text(part) for part in ("#evidence-1", "#maps", "#provenance"))
     page.close()
 
 
-def maps_only(folder, maps, out):
-    study = read_json(folder / "tables/study.json") | {"datasets": {}, "mechanisms": {}}
+@pytest.mark.parametrize("name", STUDIES)
+def test_on_a_phone_nothing_is_cut_off_or_tiny(visit, name):
+    page = visit(name, 360, unfold=True)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    edges = "all => all.map(each => each.getBoundingClientRect().right)"
+    assert max(page.eval_on_selector_all("figure svg, pre", edges)) <= 360
+    sizes = """all => all.map(text => parseFloat(getComputedStyle(text).fontSize)
+        * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b))"""
+    assert min(page.eval_on_selector_all(".panel text", sizes)) >= 10
+    scales = page.eval_on_selector_all(".pieces svg", "all => all.map(s => s.getScreenCTM().a)")
+    assert all(scale > 0.75 for scale in scales) and bool(scales) == (name != "one_of_each")
+    scrolling = "all => all.filter(t => t.scrollWidth > t.clientWidth + 1 && t.tabIndex < 0).length"
+    assert page.eval_on_selector_all(".table", scrolling) == 0
+
+
+@pytest.mark.parametrize("name", STUDIES[:2])
+def test_on_paper_nothing_is_folded_away_or_cut_off(visit, name, tmp_path):
+    page = visit(name, 688)  # A4 within the margins
+    assert not page.get_by_text("ab" * 32).is_visible()
+    page.emulate_media(media="print")
+    hidden = "all => all.filter(each => !each.checkVisibility()).length"
+    assert page.eval_on_selector_all(".fold, table, figure, pre", hidden) == 0
+    edges = "all => all.map(each => each.getBoundingClientRect().right)"
+    assert max(page.eval_on_selector_all("table, figure svg, pre", edges)) <= 688.5
+    if not shutil.which("pdftotext"):
+        pytest.skip("no pdftotext on PATH: install it to test the printed pages")
+    page.pdf(path=tmp_path / "report.pdf", format="A4")
+    pages = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], text=True)
+    assert "popbench release" in pages.split("\f")[0]
+    assert "The promise of fusion." in pages and "Checksums" in pages and "abab" in pages
+
+
+@pytest.mark.parametrize("name", STUDIES[:2])
+def test_the_keyboard_reaches_and_works_everything(visit, name):
+    page = visit(name)
+    page.evaluate("""() => { window.seen = []; addEventListener("focusin", ({target}) =>
+        seen.push([target, getComputedStyle(target).outlineStyle])) }""")
+    stops = page.locator("a:visible, summary:visible, [tabindex='0']:visible")
+    for _ in range(stops.count()):
+        page.keyboard.press("Tab")
+    assert stops.evaluate_all("all => all.every((stop, index) => seen[index][0] === stop)")
+    assert page.evaluate("seen.every(([, outline]) => outline === 'solid')")
+    page.get_by_text("Checksums", exact=True).press("Enter")
+    assert page.get_by_text("ab" * 32).is_visible()
+    page.get_by_text("Skip to the contents").press("Enter")
+    page.wait_for_selector("#contents:focus")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#evidence-1:target")
+
+
+@pytest.mark.parametrize("name", ["like_the_demo", "version_1"])
+def test_every_link_and_every_mention_of_a_figure_leads_somewhere(visit, name):
+    page = visit(name)
+    broken = "all => all.filter(a => !document.querySelector(a.hash)?.checkVisibility()).length"
+    assert page.eval_on_selector_all("a", broken) == 0
+    ids = page.eval_on_selector_all("[id]", "all => all.map(each => each.id)")
+    assert len(ids) == len(set(ids))
+    assert page.locator("#claims td a, #claims th a").first.get_attribute("href") == "#fig5"
+    page.eval_on_selector_all("a, [id^=fig] b", "all => all.forEach(each => each.remove())")
+    assert "Figure" not in page.text_content("main")
+
+
+CONTRASTS = """all => {
+  const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(v => v / 255)
+    .map(v => v <= 0.04045 ? v / 12.92 : ((v + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
+  const behind = e => getComputedStyle(e).backgroundColor.startsWith("rgba")
+    ? behind(e.parentElement) : getComputedStyle(e).backgroundColor;
+  return all.map(e => light(getComputedStyle(e).color) / light(behind(e)));
+}"""
+
+
+def test_both_themes_have_enough_contrast(visit):
+    texts = "p, a, td span, th, small, summary, code"
+    assert max(visit("like_the_demo").eval_on_selector_all(texts, CONTRASTS)) < 1 / 4.5
+    assert min(visit("like_the_demo", theme="dark").eval_on_selector_all(texts, CONTRASTS)) > 4.5
+
+
+def maps_only(report, maps, out):
+    study = read_json(report("version_1").parent / "tables/study.json")
+    study |= {"datasets": {}, "mechanisms": {}}
     write_report(study, out.parent / "no_tables", out.parent / "no_figures", [maps], out)
     return out.read_text(encoding="utf-8")
 
 
-def test_a_study_of_maps_needs_no_tables(folder, tmp_path):
-    page = maps_only(folder, folder / "map", tmp_path / "report.html")
-    assert 'id="maps"' in page and "Confidential" in page and "#answer" not in page
+def test_a_study_of_maps_needs_no_tables(report, tmp_path):
+    page = maps_only(report, write_map(tmp_path, "A city"), tmp_path / "report.html")
+    assert 'id="maps"' in page and "Confidential" in page and 'id="answer"' not in page
 
 
-def test_a_newer_map_summary_is_refused_and_nothing_is_written(folder, tmp_path):
+def test_a_newer_map_summary_is_refused_and_nothing_is_written(report, tmp_path):
     write_json(tmp_path / "summary.json", {"format_version": 2})
     with pytest.raises(PopbenchError, match="Upgrade popbench"):
-        maps_only(folder, tmp_path, tmp_path / "report.html")
+        maps_only(report, tmp_path, tmp_path / "report.html")
     assert not (tmp_path / "report.html").exists()
