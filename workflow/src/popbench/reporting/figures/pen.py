@@ -65,8 +65,8 @@ class Pen:
         if panel.target is not None:
             ys += [panel.target - 5, panel.target]
             axes.axhline(panel.target, color="#444444", linewidth=0.9, linestyle="--", zorder=1)
-            place = axes.get_yaxis_transform()
-            axes.text(1, panel.target, "target", ha="right", va="top", transform=place)
+            across = axes.get_yaxis_transform()
+            axes.text(1, panel.target, "target", ha="right", va="top", transform=across)
         set_axis(axes, "x", panel.x, xs)
         set_axis(axes, "y", panel.y, [0, 1] if panel.kind == "difference" else ys)
         for series in panel.series:

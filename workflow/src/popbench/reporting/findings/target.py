@@ -123,7 +123,7 @@ def outcomes(view: StudyView, case: Case) -> list[Outcome]:
             entrant,
             epsilon,
             min(map(len, found.values())),
-            {place: _part(goal, *place, seeds) for place, seeds in found.items()},
+            {place: _part(goal, place, seeds) for place, seeds in found.items()},
         )
         for entrant in view.entrants
         for epsilon in view.epsilons
@@ -131,13 +131,13 @@ def outcomes(view: StudyView, case: Case) -> list[Outcome]:
     ]
 
 
-def _part(goal: Goal | None, table: str, level: int, seeds: list[Any]) -> Part:
+def _part(goal: Goal | None, place: tuple[str, int], seeds: list[Any]) -> Part:
     first, error = seeds[0], fmean(row.mean_abs_error for row in seeds)
     shares = {row.seed: row.large_within / row.large_counts for row in seeds if row.large_counts}
     share = mean_within(shares.values(), 0, 1)
     verdict = goal.verdict(share.value, error, first.mean_count) if goal else UNTESTED
     sizes = first.counts, first.mean_count
-    return Part(table, level, *sizes, error, first.large_counts, shares, share, verdict)
+    return Part(*place, *sizes, error, first.large_counts, shares, share, verdict)
 
 
 def _from_errors(view: StudyView, case: Case) -> pd.DataFrame:
