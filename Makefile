@@ -4,7 +4,7 @@ CORES ?= 2
 DATA ?= $(or $(POPBENCH_DATA),$(firstword $(wildcard data ../shared/data)),data)
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench lock
+.PHONY: setup demo test lint bench graph lock
 
 setup: .venv/installed
 
@@ -30,6 +30,11 @@ lint: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks --data "$(DATA)" $(PARTS)
+
+# Needs Graphviz. One heatmap is added to the paper's study, so that every rule shows.
+graph: setup
+	$(BIN)/snakemake --rulegraph --config 'heatmaps={city: {simulated: {}}}' \
+		| dot -Tsvg -Grankdir=LR -o docs/rule_graph.svg
 
 # Needs uv on the PATH.
 lock:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 import popbench
-from builders import make_schema
+from builders import make_population, make_schema
 from popbench.metrics import breakdown, errors
 from popbench.metrics.quality import cramers_v, quality
 
@@ -34,6 +34,15 @@ def test_quality_by_hand_with_the_region_as_a_column():
     synthetic = popbench.Population(schema, [halves, np.zeros(100)], alternating)
     assert quality(real, synthetic) == pytest.approx({"ind": 1 / 6, "pair": 1 / 3, "corr": 2 / 3})
     assert quality(real, real) == {"ind": 0, "pair": 0, "corr": 1}
+
+
+def test_sparse_tables_give_the_same_quality(monkeypatch):
+    def measured():
+        return quality(*(make_population(make_schema(fanouts=(9,)), 60, seed) for seed in (0, 1)))
+
+    dense = measured()
+    monkeypatch.setattr("popbench.metrics.quality._MOST_DENSE_CELLS", 0)
+    assert measured() == pytest.approx(dense) and 0 < dense["corr"] < 1
 
 
 def test_errors_by_level_and_group_by_hand():

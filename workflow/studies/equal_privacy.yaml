@@ -41,6 +41,9 @@ run:
     - {k: 3, queries: 300, mechanisms: *quick}
     - {k: 3, queries: 1000, mechanisms: *quick}
     - {k: 3, queries: 10000, mechanisms: *quick}
+datasets: # every mechanism knows the cells that the Census's dictionary rules out
+  ny24: {source: {rules: true}}
+  us24: {source: {rules: true}}
 mechanisms:
   # On other states an even split was about the best from ε = 1 up, and this one below that.
   topdown_strict_root: {kind: topdown_strict, level_split: [0.7, 0.3], label: "TopDown (pure ε, 70% to the root)"}
