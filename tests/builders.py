@@ -1,12 +1,15 @@
 """Small schemas and populations for tests."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
-from popbench.data.schema import Feature, Schema
+from popbench.data.rules import rules_of
+from popbench.data.schema import Feature, Rule, Schema, Weighting
+from popbench.queries.tables import Axis, Table
 
 
 def make_schema(sizes=(2, 3, 4), fanouts=(3,), max_household_size=1):
@@ -30,6 +33,32 @@ def make_population(schema, people=500, seed=0):
         )
         codes.append(previous)
     return Population(schema, np.array(codes), region, household)
+
+
+def make_table(schema, features):
+    groups = [tuple((code,) for code in range(schema.sizes[f])) for f in features]
+    axes = [Axis(f, g, schema.features[f].labels) for f, g in zip(features, groups, strict=True)]
+    return Table(" by ".join(schema.features[f].name for f in features), tuple(axes))
+
+
+def constrained(population, exact_depth=None):
+    """Two rules that imply a third, and an empty region. For a schema of sizes (2, 3, 4)."""
+    forbidden = [((0, (0,)), (1, (1, 2))), ((1, (0,)), (2, (2, 3)))]
+    rules = tuple(Rule(f"rule {i}", query) for i, query in enumerate(forbidden))
+    schema = replace(population.schema, impossible=rules, exact_depth=exact_depth, uninhabited=(1,))
+    kept = (rules_of(schema).first_broken(population.codes) < 0) & (population.region != 1)
+    return replace(population, schema=schema).take(np.flatnonzero(kept))
+
+
+def weighted(population, scale=10.0):
+    """Fractional weights from `scale` to 9 × `scale`, larger where the first feature is 1."""
+    weight = np.random.default_rng(0).uniform(1, 3, len(population))
+    weighting = Weighting("w", (scale, 3 * scale, 9 * scale))
+    return replace(
+        population,
+        schema=replace(population.schema, weight=weighting),
+        weight=scale * weight * np.where(population.codes[0] == 1, 3, 1),
+    )
 
 
 def count_by_hand(population, workload):

@@ -10,7 +10,7 @@ import pytest
 import popbench
 from popbench.config.study import StudyConfig
 from popbench.datasets.origins import input_files
-from popbench.mechanisms.baselines import Zeros
+from popbench.mechanisms.baselines import Independent, Zeros
 
 PEOPLE = "state,county,age,job\nn,a,5,\nn,a,30,x\nn,b,40,y\ns,a,70,\n"
 
@@ -101,6 +101,50 @@ def test_a_prior_has_the_first_levels_that_its_file_has_and_is_kept(text, levels
     assert prior.codes.tolist() == [[0, 1], [2, 1]] and prior.name == "prior.csv"
 
 
+def test_a_prior_may_be_a_table_of_cells_like_the_data():
+    Path("cells.csv").write_text("state,county,age,job,n\nn,a,5,,4\n")
+    people = load(
+        {"prior": "age,job,n\n3,,2\n50,y,1\n"}, source={"path": "cells.csv", "count": "n"}
+    )
+    assert people.prior.marginal([0]).tolist() == [2, 1, 0]
+
+
+def with_weights(*weights):
+    lines = zip(PEOPLE.splitlines(), ["w", *weights], strict=True)
+    Path("people.csv").write_text("".join(f"{line},{weight}\n" for line, weight in lines))
+    return load(weight={"column": "w", "bins": [1, 10, 50]})
+
+
+def test_weights_are_read_counted_and_kept():
+    with_weights("1.5", "0", "50", "7.5").save("kept.npz")
+    people = popbench.Population.load("kept.npz")
+    assert people.weight.tolist() == [1.5, 0, 50, 7.5] and people.schema.weight.bins == (1, 10, 50)
+    assert popbench.count(people, popbench.Workload(people.schema, ((),)))[0, 0] == 59
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [
+        ("", "blank"),
+        ("-1", "negative"),
+        ("51", "1 to 50"),
+        ("0.5", "1 to 50"),
+        ("x", "not a number"),
+    ],
+)
+def test_a_bad_weight_is_refused_by_line(weight, message):
+    with pytest.raises(popbench.PopbenchError, match=f"{message}.* line 3"):
+        with_weights("2", weight, "2", "2")
+
+
+def test_a_schema_read_from_the_data_is_never_for_publication():
+    for domains in ("public", "from_data"):
+        people = load(domains=domains)
+        workload = popbench.Workload(people.schema, ())
+        made = popbench.make_release(Independent(), people, workload, popbench.Budget(1))
+        assert made.guarantee.for_publication == (domains == "public")
+
+
 def test_the_guarantee_names_a_prior_only_where_it_is_used():
     class FromPrior(Zeros):
         uses_prior: ClassVar[bool] = True
@@ -120,7 +164,7 @@ def test_the_private_file_is_refused_as_a_public_one(make, key):
         key: [{"column": "state", "file": "public.csv"}] if key == "hierarchy" else "public.csv"
     }
     assert input_files(study_with(**keys), "d") == ["people.csv", "public.csv"]
-    with pytest.raises(popbench.PopbenchError, match=f"private data.*`{key}`"):
+    with pytest.raises(popbench.PopbenchError, match=f"`{key}`.*private file"):
         load(**keys)
     if key == "hierarchy":
         assert load(**keys, domains="from_data").schema.hierarchy.n_leaves == 2

@@ -1,13 +1,17 @@
 """What every mechanism must do."""
 
+import itertools
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 
 import popbench
-from builders import make_population, make_schema
+from builders import constrained, make_population, make_schema, make_table, weighted
+from popbench.data.rules import rules_of
 from popbench.data.schema import Feature
+from popbench.mechanisms.outputs import counts_its_records
 from popbench.mechanisms.registry import BUILT_IN, mechanism_class
 from popbench.privacy.noise import SeededNoise
 from popbench.queries.workload import make_query
@@ -53,16 +57,22 @@ CASES = {
 }
 
 
-def workload_for(schema):
+def workload_for(schema, tables=False):
     k = min(len(schema.sizes), 2)
     drawn = popbench.random_workloads(schema, k, 12, np.random.default_rng(0))[0].queries
     last = len(schema.sizes) - 1
-    return popbench.Workload(schema, (*drawn, make_query({last: [0, 2]}), ()))
+    loose = (*drawn, make_query({last: [0, 2]}))
+    if not tables:
+        return popbench.Workload(schema, (*loose, ()))
+    made = tuple(make_table(schema, by) for by in itertools.combinations(range(last + 1), k))
+    cells = (cell for table in made for cell in table.cells)
+    return popbench.Workload(schema, (*dict.fromkeys([*cells, *loose]), ()), made)
 
 
 def release(name, population, epsilon=1.0, seed=0, **options):
     mechanism = mechanism_class(name)(**SMALL.get(name, {}))
-    workload, budget = workload_for(population.schema), options.pop("budget", None)
+    tables = options.pop("tables", mechanism.needs_tables)
+    workload, budget = workload_for(population.schema, tables), options.pop("budget", None)
     rng = None if seed is None else np.random.default_rng(seed)
     made = popbench.make_release(
         mechanism, population, workload, budget or popbench.Budget(epsilon), rng, **options
@@ -88,6 +98,49 @@ def test_answers_are_valid_and_spending_is_within_the_budget(name, case, epsilon
     if epsilon == 1000 and name not in ("zeros", "sample"):
         # The last query counts everyone, so an empty region stays nearly empty too.
         assert np.abs(answers[-1] - truth[-1]).max() <= 3 + 0.04 * len(population)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("zeros", "topdown")])
+@pytest.mark.parametrize(
+    ("exact_depth", "people", "epsilon", "has_weights"),
+    [
+        (None, 500, 0.1, False),
+        (0, 500, 100, False),
+        (1, 10, 0.01, False),
+        (2, 500, 1, False),
+        (2, 0, 1, False),
+        (None, 500, 1, True),
+        (1, 30, 0.1, True),
+    ],
+)
+def test_constraints_are_kept(name, exact_depth, people, epsilon, has_weights):
+    schema = make_schema(fanouts=(2, 3), max_household_size=3)
+    population = constrained(make_population(schema, people), exact_depth)
+    population = weighted(population) if has_weights else population
+    made, answers, truth = release(name, population, epsilon, tables=True)
+    schema, workload = population.schema, workload_for(population.schema, tables=True)
+    hierarchy, rules = schema.hierarchy, rules_of(schema)
+    assert np.array_equal(hierarchy.aggregate(answers[:, -hierarchy.n_leaves :]), answers)
+    impossible = [not rules.allows(query) for query in workload.queries]
+    assert any(impossible) and not answers[impossible].any()
+    assert not answers[:, -hierarchy.n_leaves :][:, schema.uninhabited].any()
+    if exact_depth is not None:
+        exact = slice(hierarchy.level(exact_depth).stop)
+        assert np.array_equal(answers[-1, exact], truth[-1, exact])
+        assert made.guarantee.exact_totals or not made.guarantee.holds
+    if (records := made.records) is not None:
+        assert (rules.first_broken(records.codes) < 0).all()
+        assert schema.inhabited[records.region].all()
+        if answers_by_counting(name):
+            assert np.array_equal(answers, popbench.count(records, workload))
+
+
+@cache
+def answers_by_counting(name):
+    """Without constraints. A sample, for one, scales its counts up."""
+    population = CASES["households"]()
+    made = release(name, population, tables=True)[0]
+    return counts_its_records(made.output, workload_for(population.schema, tables=True))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -142,6 +195,20 @@ def test_data_reaches_the_output_only_through_the_ledger(name, epsilon):
         assert np.array_equal(first[0].records.codes, other[0].records.codes)
 
 
+@pytest.mark.parametrize("name", PRIVATE)
+def test_constraints_and_weights_let_no_more_through(name):
+    schema, recorded = make_schema(fanouts=(2, 3)), Replay()
+    first = weighted(constrained(make_population(schema, 400), exact_depth=1))
+    # The same totals, but other people with other weights.
+    other = replace(first, codes=np.roll(first.codes, 7, axis=1))
+    moved = np.lexsort([np.random.default_rng(0).random(len(first)), first.region])
+    weight = np.empty(len(first))
+    weight[np.argsort(first.region, kind="stable")] = first.weight[moved]
+    ours = release(name, first, noise=recorded)[1]
+    theirs = release(name, replace(other, weight=weight), noise=Replay(recorded.heard))[1]
+    assert np.array_equal(ours, theirs)
+
+
 class Listener(Replay):
     """A replay that notes how far each input lies from the recorded run's."""
 
@@ -190,5 +257,4 @@ def test_only_unseeded_private_releases_are_for_publication(name):
     seeded, secure = (release(name, population, seed=s)[0].guarantee for s in (0, None))
     assert not seeded.for_publication
     assert (name in PRIVATE) == (secure.epsilon is not None)
-    if name != "zeros":
-        assert secure.for_publication == (name in PRIVATE)
+    assert secure.for_publication == (name in PRIVATE and bool(secure.ledger))

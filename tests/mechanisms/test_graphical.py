@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,16 +9,22 @@ from hypothesis import strategies as st
 from scipy.optimize import nnls
 
 import popbench
-from builders import make_population, make_schema
+from builders import constrained, make_population, make_schema, make_table
+from popbench import limits
+from popbench.data.rules import rules_of
 from popbench.mechanisms.aim import AIM
 from popbench.mechanisms.aim.candidates import Candidates
+from popbench.mechanisms.aim.demand import demand
 from popbench.mechanisms.aim.rounds import measure_adaptively
+from popbench.mechanisms.baselines import Independent
+from popbench.mechanisms.graphical.contracted import ContractedModel
+from popbench.mechanisms.graphical.elimination import model_cells
 from popbench.mechanisms.graphical.engines import estimate
 from popbench.mechanisms.graphical.marginals import NoisyMarginal, fitting_loss
 from popbench.mechanisms.graphical.merging import Merging
+from popbench.mechanisms.graphical.native import NativeModel
 from popbench.mechanisms.mst import MST, measure_tree
 from popbench.mechanisms.rounding import draw
-from popbench.privacy.ledger import Measurement
 from popbench.privacy.noise import SeededNoise
 
 POPULATION = make_population(make_schema(sizes=(2, 3, 4)), people=5000)
@@ -43,8 +50,64 @@ def test_the_fit_equals_least_squares_over_the_whole_table(seed):
         rows.append(cells.sum(others).reshape(-1, joint.size) / sigma)
     observed = np.concatenate([m.counts.ravel() / m.sigma for m in measured])
     best = nnls(np.vstack([*rows, np.full(joint.size, 1e3)]), np.append(observed, 1e3 * total))[1]
-    loss = fitting_loss(estimate("native", sizes, measured, total, 2500), measured)
-    assert loss == pytest.approx(best**2 / 2, rel=5e-3, abs=5e-3)
+    for engine in (NativeModel, ContractedModel):
+        loss = fitting_loss(engine(sizes, measured, total).fit(2500), measured)
+        assert loss == pytest.approx(best**2 / 2, rel=5e-3, abs=5e-3)
+
+
+def test_both_ways_of_inference_agree_and_records_follow_the_model():
+    """Rows long enough to be split into blocks, a loop, and a column of one value."""
+    rng, sizes = np.random.default_rng(0), (3, 4, 20, 1, 17, 5)
+    cliques = [(0, 1, 2, 4), (2, 4, 5), (0, 5), (1, 3), (1, 5), (3,)]
+    tables = [rng.random([sizes[c] for c in clique]) for clique in cliques]
+    measured = [
+        NoisyMarginal(c, 1e5 * t / t.sum(), 1.0) for c, t in zip(cliques, tables, strict=True)
+    ]
+    flat, tree = (kind(sizes, measured, 1e5).fit(30) for kind in (NativeModel, ContractedModel))
+    columns = tree.generate(100_000, rng)
+    for clique in cliques:
+        assert tree.marginal(clique) == pytest.approx(flat.marginal(clique), rel=1e-6)
+    drawn = np.bincount(columns[0] * 5 + columns[5]).reshape(3, 5)
+    assert drawn == pytest.approx(tree.marginal((0, 5)), rel=0.03)
+
+
+def test_a_models_size_is_that_of_its_maximal_cliques():
+    assert model_cells((2, 3, 5, 7), [(0, 1, 2), (1, 2), (2, 3)]) == 2 * 3 * 5 + 5 * 7
+
+
+@pytest.mark.parametrize("mechanism", [MST(), AIM(), Independent()])
+def test_the_models_themselves_hold_the_zeros_and_measure_none(mechanism):
+    population, sizes = constrained(POPULATION), []
+
+    class Watched(SeededNoise):
+        def gaussian(self, counts, sigma):
+            sizes.append(counts.size)
+            return super().gaussian(counts, sigma)
+
+    rng, rules = np.random.default_rng(0), rules_of(population.schema)
+    ledger = popbench.Ledger(popbench.Budget(1), "zcdp", Watched(rng))
+    workload = popbench.random_workloads(population.schema, 2, 20, rng)[0]
+    records = mechanism.run(population, workload, ledger, rng).records
+    assert (rules.first_broken(records.codes) < 0).all() and 1 not in records.region
+    assert sizes[:4] == [2, 3, 4, 2]
+    assert np.abs(records.marginal([1]) - population.marginal([1])).max() < 60
+
+
+def test_mst_passes_over_pairs_too_large_to_measure(monkeypatch):
+    monkeypatch.setattr(limits, "MODEL_CELLS", 6)
+    ledger = ledger_for(100)
+    tree = measure_tree(POPULATION, ledger)
+    assert sorted(m.clique for m in tree.measured[4:]) == [(0, 1), (0, 3)]
+    assert all(np.abs(m.counts - POPULATION.marginal(m.clique)).max() < 5 for m in tree.measured)
+    assert ledger.spent == pytest.approx(ledger.total)
+
+
+def test_aim_weighs_a_table_by_its_priority_whatever_its_size():
+    schema = POPULATION.schema
+    small = replace(make_table(schema, [0]), priority=3, depth=0)
+    large = make_table(schema, [1, 2])
+    workload = popbench.Workload(schema, (*small.cells, *large.cells), (small, large))
+    assert demand(workload) == {(0,): 3, (1, 2, 3): 1}
 
 
 def test_the_tuned_engine_is_held_to_private_pgm():
@@ -85,8 +148,8 @@ def test_mst_spends_as_published():
 
 
 def test_rare_values_merge_and_come_back_evenly():
-    merging = Merging(Measurement(np.array([100, 5, 50, -3, 29]), sigma=10))
-    marginal = merging.marginal(0)
+    merging = Merging(NoisyMarginal((0,), np.array([100, 5, 50, -3, 29]), sigma=10))
+    marginal = merging.marginal()
     assert marginal.counts.tolist() == [100, 50, 31]
     assert marginal.sigma == pytest.approx([10, 10, 10 * 3**0.5])
     values = merging.undo(np.repeat([0, 1, 2], [4, 2, 9]), np.random.default_rng(0))
@@ -123,9 +186,11 @@ def test_aim_keeps_to_its_cap():
     population, rng = make_population(make_schema((5, 5, 5, 5)), 20_000), np.random.default_rng(0)
     workload = popbench.random_workloads(population.schema, 3, 50, rng)[0]
     capped, free = (
-        measure_adaptively(population, workload, ledger_for(100), rng, cap, 4, 20)[0].cells
+        measure_adaptively(population, workload, ledger_for(100), rng, cap, 4, 20)[1]
         for cap in (120, 10**5)
     )
+    sizes = population.schema.column_sizes
+    capped, free = (model_cells(sizes, [m.clique for m in made]) for made in (capped, free))
     assert capped <= 120 < free
 
 

@@ -34,6 +34,7 @@ def trained(mechanism, epsilon, **changes):
 @pytest.mark.parametrize("measure", ["cell", "table"])
 def test_measured_queries_and_household_sizes_are_fitted_at_a_huge_epsilon(mechanism, measure):
     chances, evidence, _ = trained(mechanism, 1e6, measure=measure)
+    evidence = evidence.as_cells()
     assert (len(evidence.answers) == 13) == (measure == "cell")
     fitted = evidence.queries.answers(chances, evidence.layout.shares(chances))
     assert np.abs(fitted - evidence.answers).max() < 0.003
@@ -42,9 +43,11 @@ def test_measured_queries_and_household_sizes_are_fitted_at_a_huge_epsilon(mecha
 
 
 @pytest.mark.parametrize("mechanism", VARIANTS)
-def test_hand_written_gradients_follow_autodiff(mechanism):
+@pytest.mark.parametrize("measure", ["cell", "table"])
+def test_hand_written_gradients_follow_autodiff(mechanism, measure):
     native, plain = (
-        trained(mechanism, 1, rounds=2, steps=4, engine=e)[0] for e in ("native", "jax")
+        trained(mechanism, 1, rounds=2, steps=4, engine=e, measure=measure)[0]
+        for e in ("native", "jax")
     )
     start = trained(mechanism, 1, rounds=1, steps=1, learning_rate=1e-12)[0]
     assert np.abs(native - plain).max() < 1e-3 < 0.05 < np.abs(native - start).max()

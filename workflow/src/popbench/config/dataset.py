@@ -121,6 +121,24 @@ class HouseholdConfig(Section):
     features: list[str] = Field(default_factory=list)  # shared by all members
 
 
+class WeightConfig(Section):
+    column: str
+    bins: list[float]
+
+    @field_validator("bins")
+    @classmethod
+    def _check_bins(cls, bins: list[float]) -> list[float]:
+        if len(bins) < 2 or not all(0 <= a < b for a, b in itertools.pairwise(bins)):
+            raise ValueError("give two or more edges in rising order, none below 0.")
+        if not 1 <= bins[-1] <= limits.WEIGHT:
+            raise ValueError(
+                f"the last edge must be from 1 to {limits.WEIGHT:,}. It is the most people that "
+                "one row can stand for, and noise grows with it."
+            )
+        limits.check("Bands", len(bins) - 1, limits.WEIGHT_BANDS, "Five or six are enough.")
+        return bins
+
+
 class TotalBudgetConfig(Section):
     epsilon: Epsilon
     file: FilePath
@@ -142,6 +160,7 @@ class DatasetConfig(Section):
     exact_totals: str | None = None  # a level of the hierarchy, or `all` for the root alone
     inhabited: FilePath | None = None
     prior: FilePath | None = None
+    weight: WeightConfig | None = None
     total_budget: TotalBudgetConfig | None = None
 
     @field_validator("source", mode="before")
@@ -164,11 +183,14 @@ class DatasetConfig(Section):
                     raise ValueError(f"household.features: '{name}' is not a feature. {hint}")
             columns = [*(level.column for level in self.hierarchy), *self.features]
             columns += [self.household.column] if self.household else []
+            columns += [self.weight.column] if self.weight else []
             if twice := _repeated([clean(column) for column in columns]):
                 raise ValueError(
                     f"the column '{twice[0]}' has two roles. Keep it as one of a feature, "
-                    "a level of the hierarchy and the household."
+                    "a level of the hierarchy, the household and the weight."
                 )
+        if self.weight and isinstance(self.source, BlocksSource):
+            raise ValueError("census blocks count everyone, so they take no `weight`. Remove it.")
         limits.check("Features", len(self.features), limits.FEATURES, "Leave some out.")
         return self
 

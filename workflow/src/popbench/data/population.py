@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from popbench.data.schema import Schema
+from popbench.data.whole_numbers import whole_numbers
 from popbench.io.files import atomic_path
 
 
@@ -21,6 +22,7 @@ class Population:
     household: np.ndarray | None = None  # (people,): equal numbers live together
     # Public records with the same features. Their hierarchy is the first levels of this one.
     prior: "Population | None" = None
+    weight: np.ndarray | None = None  # (people,): how many people each stands for
     name: str = ""  # the file that a prior came from, for the guarantee
     # Exact counts are the same for every seed and ε, so their makers keep them here.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
@@ -35,6 +37,10 @@ class Population:
                 raise ValueError("a code lies outside the schema")
         object.__setattr__(self, "codes", np.ascontiguousarray(codes, dtype=np.uint16))
         object.__setattr__(self, "region", np.ascontiguousarray(region, dtype=np.int32))
+        if self.weight is not None:
+            if np.shape(self.weight) != region.shape:
+                raise ValueError("there must be one weight for each person")
+            object.__setattr__(self, "weight", np.ascontiguousarray(self.weight, dtype=np.float64))
 
     def __len__(self) -> int:
         return len(self.region)
@@ -49,7 +55,8 @@ class Population:
         for index, size in zip(columns, shape, strict=True):
             cell *= size
             cell += self.column(index)
-        return np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
+        counts = np.bincount(cell, self.weight, minlength=math.prod(shape))
+        return (counts if self.weight is None else whole_numbers(counts)).reshape(shape)
 
     def household_sizes(self) -> np.ndarray:
         """The number of households of each size from 1 to the schema's largest."""
@@ -60,8 +67,9 @@ class Population:
 
     def take(self, people: np.ndarray) -> "Population":
         household = None if self.household is None else self.household[people]
+        weight = None if self.weight is None else self.weight[people]
         codes, region = self.codes[:, people], self.region[people]
-        return replace(self, codes=codes, region=region, household=household)
+        return replace(self, codes=codes, region=region, household=household, weight=weight)
 
     def save(self, path: str | Path) -> None:
         with atomic_path(path) as scratch, open(scratch, "wb") as handle:
@@ -77,6 +85,7 @@ class Population:
             "codes": self.codes,
             "region": self.region,
             "household": self.household,
+            "weight": self.weight,
             "name": self.name or None,
             "schema": np.frombuffer(json.dumps(self.schema.to_json()).encode(), np.uint8),
         }
@@ -92,5 +101,6 @@ class Population:
             stored[prefix + "region"],
             stored.get(prefix + "household"),
             prior=cls._from_arrays(stored, prefix + "prior_") if has_prior else None,
+            weight=stored.get(prefix + "weight"),
             name=str(stored.get(prefix + "name", "")),
         )

@@ -38,6 +38,14 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Weighting:
+    """A column of survey weights, and the public edges of their bands."""
+
+    column: str
+    bins: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Schema:
     features: tuple[Feature, ...]
     hierarchy: Hierarchy
@@ -46,6 +54,8 @@ class Schema:
     impossible: tuple[Rule, ...] = ()
     exact_depth: int | None = None  # populations are published exactly down to this level
     uninhabited: tuple[int, ...] = ()  # leaves where nobody can live
+    weight: Weighting | None = None
+    leaks: tuple[str, ...] = ()  # sentences on what in this schema was read from private data
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -80,7 +90,7 @@ class Schema:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
-        tree = stored["hierarchy"]
+        tree, weight = stored["hierarchy"], stored.get("weight")
         return cls(
             tuple(
                 Feature(
@@ -96,4 +106,6 @@ class Schema:
             ),
             stored.get("exact_depth"),
             tuple(stored.get("uninhabited", ())),
+            Weighting(weight["column"], tuple(weight["bins"])) if weight else None,
+            tuple(stored.get("leaks", ())),
         )

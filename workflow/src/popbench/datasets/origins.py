@@ -7,6 +7,7 @@ from popbench.config.dataset import (
     AcsParquetSource,
     AcsSource,
     BlocksSource,
+    DatasetConfig,
     PumsSource,
     SimulatedSource,
 )
@@ -14,6 +15,8 @@ from popbench.config.study import StudyConfig
 from popbench.config.table_source import TableSource
 from popbench.datasets.acs import recipes
 from popbench.datasets.acs.pums_files import STATE_CODES, person_file
+from popbench.io.formats import table_files
+from popbench.privacy.guarantee import Leak
 
 
 def person_files(study: StudyConfig, name: str) -> dict[str, Path]:
@@ -34,7 +37,7 @@ def block_file(study: StudyConfig, source: BlocksSource) -> Path:
 def private_files(study: StudyConfig, name: str) -> list[str]:
     source = study.dataset(name).source
     if isinstance(source, TableSource):
-        return [source.path]
+        return list(map(str, table_files(source.path)))
     if isinstance(source, BlocksSource):
         return [str(block_file(study, source))]
     return list(map(str, person_files(study, name).values()))
@@ -43,7 +46,8 @@ def private_files(study: StudyConfig, name: str) -> list[str]:
 def input_files(study: StudyConfig, name: str) -> list[str]:
     dataset = study.dataset(name)
     public = [*(level.file for level in dataset.hierarchy), dataset.inhabited, dataset.prior]
-    return list(dict.fromkeys([*private_files(study, name), *filter(None, public)]))
+    files = [str(file) for path in public if path for file in table_files(path)]
+    return list(dict.fromkeys([*private_files(study, name), *files]))
 
 
 def is_simulated(study: StudyConfig, name: str) -> bool:
@@ -66,30 +70,37 @@ def paper_rows(study: StudyConfig, name: str) -> int | None:
     return None
 
 
-def caveats(study: StudyConfig, name: str) -> list[str]:
-    """What every guarantee on this dataset leaves unprotected."""
-    dataset, notes = study.dataset(name), []
-    source = dataset.source
+def leaks(dataset: DatasetConfig) -> tuple[str, ...]:
+    """What the schema takes from the private data. A release on it is not for publication."""
+    source, notes = dataset.source, []
     if dataset.domains == "from_data":
         notes.append(
             "The values, bins and regions were read from the private data and are not protected. "
             "Check them against public sources, then set `domains: public`."
         )
+    if isinstance(source, PumsSource) and not (
+        dataset.hierarchy or recipes.declared_hierarchy(source)
+    ):
+        notes.append(
+            "The list of PUMAs was read from the person files and is not protected. "
+            "Declare `hierarchy` to avoid this."
+        )
+    return tuple(map(Leak, notes))
+
+
+def caveats(study: StudyConfig, name: str) -> list[str]:
+    """What every guarantee on this dataset leaves unprotected."""
+    dataset = study.dataset(name)
+    source, notes = dataset.source, list(leaks(dataset))
     if isinstance(source, BlocksSource):
         notes.append(
             "The file's list of blocks is taken as public, so it must hold the empty blocks too."
         )
-    if isinstance(source, PumsSource):
-        if not (dataset.hierarchy or recipes.declared_hierarchy(source)):
-            notes.append(
-                "The list of PUMAs was read from the person files and is not protected. "
-                "Declare `hierarchy` to avoid this."
-            )
-        if filters := recipes.filters(dataset, source):
-            notes.append(
-                f"Filters define the dataset before any mechanism sees it ({'; '.join(filters)}). "
-                "The guarantee is for neighbours of the filtered dataset."
-            )
+    if isinstance(source, PumsSource) and (filters := recipes.filters(dataset, source)):
+        notes.append(
+            f"Filters define the dataset before any mechanism sees it ({'; '.join(filters)}). "
+            "The guarantee is for neighbours of the filtered dataset."
+        )
     if is_simulated(study, name):
         notes.append("The data is simulated.")
     return notes

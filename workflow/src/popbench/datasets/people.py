@@ -1,5 +1,6 @@
 """From a dataset's table to its population."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from popbench.config.dataset import DatasetConfig, TableSource
 from popbench.data.encoding import encode_people
 from popbench.data.population import Population
 from popbench.data.schema import Schema
+from popbench.data.weights import read_banded_weights
 from popbench.datasets.constraints import check_constraints
 from popbench.errors import PopbenchError
 from popbench.io.tables import rows_at_fault
@@ -17,7 +19,8 @@ from popbench.io.tables import rows_at_fault
 def columns_of(schema: Schema) -> list[str]:
     """The columns that `encode` needs."""
     household = [schema.household_column] if schema.household_column else []
-    return [*schema.hierarchy.columns, *household, *(feature.name for feature in schema.features)]
+    weight = [schema.weight.column] if schema.weight else []
+    return [*schema.hierarchy.columns, *household, *(f.name for f in schema.features), *weight]
 
 
 def encode(
@@ -28,11 +31,13 @@ def encode(
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
     people = encode_people(table, schema, path, "Correct the file, or add it to the config.")
     check_constraints(table, people, path)
+    if schema.weight:
+        people = replace(people, weight=read_banded_weights(table, schema.weight, path))
     if schema.household_column is None:
         return people
     household = household_numbers(table, schema.household_column, path)
     _check_households(table, people, household, schema.household_column, path)
-    return Population(schema, people.codes, people.region, household)
+    return replace(people, household=household)
 
 
 def household_numbers(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:

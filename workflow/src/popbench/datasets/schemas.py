@@ -7,7 +7,7 @@ from dataclasses import replace
 from popbench import limits
 from popbench.config.dataset import DatasetConfig, FeatureConfig
 from popbench.data.labels import Matcher, bin_label
-from popbench.data.schema import Feature, Schema
+from popbench.data.schema import Feature, Schema, Weighting
 from popbench.datasets.constraints import with_constraints
 from popbench.datasets.hierarchies import build_hierarchy
 from popbench.errors import PopbenchError
@@ -25,6 +25,8 @@ def build_schema(dataset: DatasetConfig) -> Schema:
     schema = Schema(features, hierarchy)
     if dataset.household:
         schema = Schema(features, hierarchy, dataset.household.column, dataset.household.max_size)
+    if dataset.weight:
+        schema = replace(schema, weight=Weighting(dataset.weight.column, (*dataset.weight.bins,)))
     return with_constraints(schema, dataset)
 
 

@@ -1,6 +1,7 @@
 """Load any dataset that a config names."""
 
 import tempfile
+from dataclasses import replace
 
 import pandas as pd
 
@@ -19,7 +20,7 @@ from popbench.datasets.acs.pums_files import person_file
 from popbench.datasets.acs.recipes import states_of
 from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.datasets.blocks import read_blocks
-from popbench.datasets.origins import block_file, caveats, person_files, private_files
+from popbench.datasets.origins import block_file, caveats, leaks, person_files, private_files
 from popbench.datasets.people import columns_of, encode
 from popbench.datasets.public_files import refuse_private_files, with_prior
 from popbench.datasets.reading import read_people
@@ -31,14 +32,20 @@ __all__ = ["caveats", "load_population", "population_from_table"]
 def load_population(study: StudyConfig, name: str) -> Population:
     dataset = study.dataset(name)
     refuse_private_files(dataset, private_files(study, name))
-    return with_prior(_read_population(study, name), dataset)
+    return _completed(_read_population(study, name), dataset)
 
 
 def population_from_table(
     table: pd.DataFrame, dataset: DatasetConfig, schema: Schema, name: str = "The table"
 ) -> Population:
     """`table` is as `read_people` gives it, with `columns_of(schema)`. `name` starts a message."""
-    return with_prior(encode(table, dataset, schema, name), dataset)
+    return _completed(encode(table, dataset, schema, name), dataset)
+
+
+def _completed(people: Population, dataset: DatasetConfig) -> Population:
+    if found := leaks(dataset):
+        people = replace(people, schema=replace(people.schema, leaks=tuple(map(str, found))))
+    return with_prior(people, dataset)
 
 
 def _read_population(study: StudyConfig, name: str) -> Population:

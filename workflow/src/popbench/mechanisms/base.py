@@ -9,55 +9,29 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from popbench.data.population import Population
+from popbench.data.rules import rules_of
 from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
-from popbench.mechanisms.margins import Margins
+from popbench.mechanisms import weighting
+from popbench.mechanisms.outputs import NoisyTables, Output, SyntheticRecords
+from popbench.mechanisms.repair import repair
 from popbench.mechanisms.threads import one_thread
+from popbench.mechanisms.totals import exact_totals
 from popbench.privacy.budget import Budget
-from popbench.privacy.guarantee import Guarantee, guarantee_of
+from popbench.privacy.guarantee import Guarantee, Leak, guarantee_of
 from popbench.privacy.ledger import Accounting, Ledger
 from popbench.privacy.noise import NoiseSource, SecureNoise, SeededNoise
-from popbench.queries.counting import count
 from popbench.queries.workload import Workload
 
-
-class Output(ABC):
-    """What a mechanism makes."""
-
-    records: Population | None = None
-    margins: Margins | None = None
-
-    @abstractmethod
-    def answer(self, workload: Workload) -> np.ndarray | None:
-        """(queries, nodes) integer answers, or None if these queries cannot be answered."""
-
-
-class NoisyTables(Output):
-    """Answers to a fixed workload, and to nothing else."""
-
-    def __init__(self, workload: Workload, answers: np.ndarray) -> None:
-        self._workload = workload
-        self._answers = answers
-
-    def answer(self, workload: Workload) -> np.ndarray | None:
-        if workload is self._workload:
-            return self._answers
-        row_of = self._workload.position
-        if any(query not in row_of for query in workload.queries):
-            return None
-        return self._answers[[row_of[query] for query in workload.queries]]
-
-
-class SyntheticRecords(Output):
-    """Records, which answer any query by being counted."""
-
-    records: Population
-
-    def __init__(self, records: Population) -> None:
-        self.records = records
-
-    def answer(self, workload: Workload) -> np.ndarray:
-        return count(self.records, workload)
+__all__ = [
+    "Mechanism",
+    "NoisyTables",
+    "Output",
+    "Release",
+    "SyntheticRecords",
+    "check_release",
+    "make_release",
+]
 
 
 class Mechanism(BaseModel, ABC):
@@ -73,6 +47,7 @@ class Mechanism(BaseModel, ABC):
     needs_tables: ClassVar[bool] = False  # if so, a study skips workloads without tables
     gives_margins: ClassVar[bool] = False  # if so, it defines `run_with_margins`
     keeps_constraints: ClassVar[bool] = False  # if so, `run` itself obeys the schema's
+    reads_weights: ClassVar[bool] = False  # if not, `run` gets their band as a last feature
     uses_prior: ClassVar[bool] = False  # if so, `run` reads `population.prior`
     # Core-seconds for a release of 200,000 people; sets batch sizes and cluster time limits.
     seconds_per_release: ClassVar[float] = 1.0
@@ -142,14 +117,68 @@ def make_release(
 
     `caveats` are the dataset's own notes on what is unprotected.
     """
+    check_release(mechanism, population.schema, workload, margins=margins)
+    _check_constraints(population)
     if noise is None:
         noise = SecureNoise() if rng is None else SeededNoise(rng.spawn(1)[0])
-    ledger = Ledger(budget, mechanism.accounting, noise)
-    run = mechanism.run_with_margins if margins else mechanism.run
+    ledger, rng = Ledger(budget, mechanism.accounting, noise), rng or np.random.default_rng()
+
+    def run(people: Population, asked: Workload) -> Output:
+        made = (mechanism.run_with_margins if margins else mechanism.run)(
+            people, asked, ledger, rng
+        )
+        if mechanism.keeps_constraints or not people.schema.is_constrained:
+            return made
+        return repair(made, asked, exact_totals(people, ledger), rng)
+
     with one_thread():
-        output = run(population, workload, ledger, rng or np.random.default_rng())
-    notes = [*mechanism.unprotected(), *_prior_notes(mechanism, population), *caveats]
+        if population.schema.weight and not mechanism.reads_weights:
+            output = weighting.run_on_bands(run, population, workload, ledger, rng)
+        else:
+            output = run(population, workload)
+    notes = [
+        *mechanism.unprotected(),
+        *output.notes,
+        *_prior_notes(mechanism, population),
+        *weighting.notes(population.schema),
+        *map(Leak, population.schema.leaks),
+        *caveats,
+    ]
     return Release(output, guarantee_of(ledger, noise, notes))
+
+
+def check_release(
+    mechanism: Mechanism, schema: Schema, workload: Workload | None, *, margins: bool = False
+) -> None:
+    """Refuse, from public facts alone, a release that could not be made."""
+    if schema.weight and margins:
+        raise PopbenchError(
+            "Weighted counts have no margins of error, since how weights vary inside a band is "
+            "not measured, and an interval without it could not be trusted. Drop --margins, or "
+            "remove `weight` from the dataset."
+        )
+    if schema.weight and not mechanism.reads_weights:
+        workload = None if workload is None else weighting.banded_workload(workload)
+        schema = weighting.banded_schema(schema)
+    mechanism.check_limits(schema, workload)
+
+
+def _check_constraints(population: Population) -> None:
+    """Sensitivities count on them, and a population made by hand has met no reader."""
+    schema = population.schema
+    if not schema.is_constrained or population.cache.get("keeps constraints"):
+        return
+    if ((broken := rules_of(schema).first_broken(population.codes)) >= 0).any():
+        person = int(np.argmax(broken >= 0))
+        rule = schema.impossible[broken[person]].text
+        raise PopbenchError(
+            f"Person {person} breaks the rule {rule}. Correct the data or the rule."
+        )
+    if (stray := ~schema.inhabited[population.region]).any():
+        raise PopbenchError(
+            f"Person {stray.argmax()} lives where nobody can. Correct the data or the schema."
+        )
+    population.cache["keeps constraints"] = True
 
 
 def _prior_notes(mechanism: Mechanism, population: Population) -> list[str]:

@@ -1,5 +1,6 @@
 """Yardsticks that give an error its meaning."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,10 +9,12 @@ from pydantic import Field
 from popbench.data.population import Population
 from popbench.mechanisms.base import Mechanism, Output, SyntheticRecords
 from popbench.mechanisms.graphical.engines import Engine, estimate
-from popbench.mechanisms.graphical.marginals import NoisyMarginal, as_population
-from popbench.mechanisms.totals import noisy_total
+from popbench.mechanisms.graphical.marginals import as_population
+from popbench.mechanisms.graphical.support import Support, measure_columns, people_in
+from popbench.mechanisms.repair.placing import meet_totals, with_whole_weights
+from popbench.mechanisms.totals import exact_totals
 from popbench.privacy.ledger import Accounting, Ledger
-from popbench.queries.counting import count_leaves, one_way_marginals
+from popbench.queries.counting import count_leaves
 from popbench.queries.workload import Workload
 
 
@@ -30,6 +33,9 @@ class Zeros(Baseline):
     """Answers 0 to everything, without a look at the data."""
 
     label: ClassVar[str] = "All zeros"
+    # It stays the error of publishing nothing, even where totals are exact.
+    keeps_constraints: ClassVar[bool] = True
+    reads_weights: ClassVar[bool] = True
 
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
@@ -38,7 +44,7 @@ class Zeros(Baseline):
 
 
 class Independent(Baseline):
-    """Noisy one-way marginals, and no relation between columns."""
+    """Noisy one-way marginals, and no relation between columns but the rules."""
 
     engine: Engine = "native"
 
@@ -47,14 +53,12 @@ class Independent(Baseline):
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
-        exact = one_way_marginals(population)
-        share = ledger.total / len(exact)
-        noisy = [ledger.gaussian(counts, share, f"column {c}") for c, counts in enumerate(exact)]
-        measured = [NoisyMarginal((c,), m.counts, m.sigma) for c, m in enumerate(noisy)]
-        total = noisy_total(noisy)
-        model = estimate(self.engine, population.schema.column_sizes, measured, total, steps=1000)
+        schema, sizes = population.schema, population.schema.column_sizes
+        measured = measure_columns(population, ledger, ledger.total / len(sizes))
+        total, zeros = people_in(measured, schema), Support(schema).rule_tables([])
+        model = estimate(self.engine, sizes, measured + zeros, total, steps=1000)
         columns = model.generate(round(total), rng)
-        return SyntheticRecords(as_population(population.schema, columns))
+        return SyntheticRecords(as_population(schema, columns))
 
 
 class ScaledSample(Output):
@@ -75,6 +79,8 @@ class Sample(Baseline):
     percent: float = Field(10, gt=0, le=100)
 
     accounting: ClassVar[Accounting] = "none"
+    keeps_constraints: ClassVar[bool] = True
+    reads_weights: ClassVar[bool] = True
 
     def title(self) -> str:
         return f"{self.percent:g}% sample"
@@ -83,7 +89,14 @@ class Sample(Baseline):
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
         kept = np.flatnonzero(rng.random(len(population)) < self.percent / 100)
-        return ScaledSample(population.take(kept), 100 / self.percent)
+        sample, scale = population.take(kept), 100 / self.percent
+        if sample.weight is not None:
+            sample = replace(sample, weight=sample.weight * scale)
+        if (totals := exact_totals(population, ledger)) is not None:
+            return SyntheticRecords(meet_totals(sample, totals, rng))
+        if sample.weight is not None:
+            return SyntheticRecords(with_whole_weights(sample, rng))
+        return ScaledSample(sample, scale)
 
     def unprotected(self) -> tuple[str, ...]:
         return ("The records are real people's, with no noise.",)

@@ -57,6 +57,30 @@ def count_segments(bits: np.ndarray, terms: np.ndarray, ends: np.ndarray) -> np.
 
 
 @njit(cache=True)
+def weigh_segments(
+    bits: np.ndarray, terms: np.ndarray, ends: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """As `count_segments`, but bit i counts `weights[i]`."""
+    sums = np.zeros((len(terms), len(ends)))
+    for query in range(len(terms)):
+        segment = 0
+        for word in range(bits.shape[1]):
+            match = bits[terms[query, 0], word]
+            for term in range(1, terms.shape[1]):
+                match &= bits[terms[query, term], word]
+            while match:
+                lower = match - np.uint64(1)
+                person = 64 * word + popcount(lower & ~match)
+                if person >= len(weights):
+                    break
+                while person >= ends[segment]:
+                    segment += 1
+                sums[query, segment] += weights[person]
+                match &= lower
+    return sums
+
+
+@njit(cache=True)
 def count_pairs(bits: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """[a, b]: the people with both values, for a's feature before b's; zero elsewhere."""
     counts = np.zeros((len(bits), len(bits)), dtype=np.int64)

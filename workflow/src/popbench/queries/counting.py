@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from popbench.data.population import Population
+from popbench.data.whole_numbers import whole_numbers
 from popbench.queries.workload import Workload
 
 # Past this many values, a bitset for each takes more room and time than the codes do.
@@ -17,20 +18,21 @@ def count(population: Population, workload: Workload) -> np.ndarray:
 
 
 def count_leaves(population: Population, workload: Workload) -> np.ndarray:
-    """The (queries, leaves) answers."""
-    from popbench.queries.bitsets import count_segments
+    """The (queries, leaves) answers. Weighted ones are rounded so that every node is within 1."""
+    from popbench.queries.bitsets import count_segments, weigh_segments
 
-    bits, _ = condition_bitsets(population, workload)
-    return count_segments(bits, workload.terms, _region_order(population)[1])
+    bits, order = condition_bitsets(population, workload)
+    ends = _region_order(population)[1]
+    if population.weight is None:
+        return count_segments(bits, workload.terms, ends)
+    return whole_numbers(weigh_segments(bits, workload.terms, ends, population.weight[order]))
 
 
 def one_way_marginals(population: Population) -> list[np.ndarray]:
     """The counts of every column's values, the region being the last column."""
     if "one_way" not in population.cache:
-        sizes = enumerate(population.schema.column_sizes)
-        population.cache["one_way"] = [
-            np.bincount(population.column(column), minlength=size) for column, size in sizes
-        ]
+        columns = range(len(population.schema.column_sizes))
+        population.cache["one_way"] = [population.marginal([column]) for column in columns]
     return population.cache["one_way"]
 
 
@@ -46,7 +48,7 @@ def _count_pair_marginals(population: Population) -> dict[tuple[int, int], np.nd
 
     schema = population.schema
     pairs = list(itertools.combinations(range(len(schema.column_sizes)), 2))
-    if schema.offsets[-1] > _MOST_VALUE_BITSETS:
+    if schema.offsets[-1] > _MOST_VALUE_BITSETS or population.weight is not None:
         return {pair: population.marginal(pair) for pair in pairs}
     bits = _value_bitsets(population)
     by_value = count_pairs(bits, schema.offsets)

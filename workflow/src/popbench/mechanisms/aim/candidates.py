@@ -2,15 +2,16 @@
 
 import itertools
 import math
-from collections import Counter
 
 import numpy as np
 from numba import njit
 
 from popbench.data.population import Population
+from popbench.data.rules import rules_of
+from popbench.data.schema import Schema
+from popbench.mechanisms.aim.demand import MOST_COLUMNS, demand
+from popbench.mechanisms.graphical.marginals import Clique
 from popbench.queries.workload import Workload
-
-_MOST_COLUMNS = 5
 
 
 class Candidates:
@@ -18,24 +19,25 @@ class Candidates:
 
     def __init__(self, population: Population, workload: Workload, most_cells: float) -> None:
         schema = population.schema
-        sizes, region = schema.column_sizes, schema.region_column
-        asked = Counter((*(f for f, _ in query), region) for query in workload.queries)
-        asked = asked or Counter((f, region) for f in range(region))
+        sizes, asked = schema.column_sizes, demand(workload)
         subsets = {
             subset
             for columns in asked
-            for order in range(1, min(len(columns), _MOST_COLUMNS) + 1)
+            for order in range(1, min(len(columns), MOST_COLUMNS) + 1)
             for subset in itertools.combinations(columns, order)
         }
         cells = {clique: math.prod(sizes[column] for column in clique) for clique in subsets}
         self.cliques = sorted(c for c in subsets if cells[c] <= most_cells or len(c) == 1)
         self.cells = np.array([cells[clique] for clique in self.cliques])
-        self.padded = np.array([[*c, *[-1] * (_MOST_COLUMNS - len(c))] for c in self.cliques])
+        self.padded = np.array([[*c, *[-1] * (MOST_COLUMNS - len(c))] for c in self.cliques])
+        self.possible = self.cells.copy()  # the cells that get noise
+        if schema.impossible or schema.uninhabited:
+            self.possible[:] = [_possible_cells(schema, clique) for clique in self.cliques]
         # A candidate's weight is its overlap with the workload, summed over the queries.
-        demand: Counter[int] = Counter()
-        for columns, queries in asked.items():
-            demand.update(dict.fromkeys(columns, queries))
-        self.weights = np.array([sum(demand[c] for c in clique) for clique in self.cliques], float)
+        wanted = np.zeros(len(sizes))
+        for columns, weight in asked.items():
+            wanted[list(columns)] += weight
+        self.weights = np.append(wanted, 0)[self.padded].sum(axis=1)
         self._sizes = np.array(sizes)
         self._real = np.vstack([population.codes, population.region], dtype=np.int32)
         self._truth: list[np.ndarray | None] = [None] * len(self.cliques)
@@ -51,6 +53,12 @@ class Candidates:
     def _tables(self, columns: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
         starts = np.cumsum([0, *self.cells[chosen]])
         return np.split(_count(columns, self._sizes, self.padded[chosen], starts), starts[1:-1])
+
+
+def _possible_cells(schema: Schema, clique: Clique) -> int:
+    features = [column for column in clique if column != schema.region_column]
+    regions = schema.inhabited.sum() if schema.region_column in clique else 1
+    return int(rules_of(schema).possible_cells(features).sum() * regions)
 
 
 @njit(cache=True)

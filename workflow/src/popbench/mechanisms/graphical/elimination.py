@@ -25,6 +25,11 @@ def buckets(sizes: Sequence[int], cliques: Iterable[Clique]) -> list[tuple[int, 
     ]
 
 
+def model_cells(sizes: Sequence[int], cliques: Iterable[Clique]) -> float:
+    """A model's size as private-pgm counts it: the cells of its junction tree's maximal cliques."""
+    return _eliminate(adjacency(len(sizes), cliques), np.array(sizes, dtype=np.float64))[1]
+
+
 @njit(cache=True)
 def cells_with_each(linked: np.ndarray, sizes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     """The model's size if one more clique, a row of `candidates` padded with −1, were added."""
@@ -63,7 +68,13 @@ def _eliminate(linked: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, float
             if left[v] and (best < 0 or cost[v] < cost[best]):
                 best = v
         order[step], left[best] = best, False
-        cells += table[best]
+        inside = False  # an earlier column's clique
+        for earlier in order[:step]:
+            covers = linked[earlier, best]
+            for a in range(n):
+                covers = covers and (linked[earlier, a] or not (left[a] and linked[best, a]))
+            inside |= covers
+        cells += 0.0 if inside else table[best]
         for a in range(n):
             if left[a] and linked[best, a]:
                 stale[a] = True

@@ -15,7 +15,8 @@ Clique = tuple[int, ...]  # columns in rising order
 class NoisyMarginal:
     clique: Clique
     counts: np.ndarray  # one axis for each column of the clique
-    sigma: float | np.ndarray  # for all cells, or for each
+    sigma: float | np.ndarray  # for all cells, or for each; infinite where nothing was measured
+    possible: np.ndarray | None = None  # false in the cells that nobody can be in
 
 
 class Model(Protocol):

@@ -23,6 +23,8 @@ class PrivatePgmModel:
         # of strings changes from one process to the next.
         self._columns = tuple(range(len(sizes)))
         domain = mbi.Domain(self._columns, tuple(map(int, sizes)))
+        # It is told of structural zeros only as measured zeros; its records are mended afterwards.
+        measured = [marginal for marginal in measured if np.isfinite(marginal.sigma).all()]
         self._model = mbi.estimation.MirrorDescent().estimate(
             domain, [_linear_measurement(m) for m in measured], known_total=total, iters=steps
         )

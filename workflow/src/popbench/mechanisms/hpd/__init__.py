@@ -1,15 +1,20 @@
 """Hierarchical product distributions (Liu and Wu 2022), with real households."""
 
+import math
 from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from popbench import limits
 from popbench.data.population import Population
+from popbench.data.schema import Schema
 from popbench.mechanisms.base import Mechanism, SyntheticRecords
 from popbench.mechanisms.hpd.settings import Network, Settings
 from popbench.privacy.ledger import Ledger
 from popbench.queries.workload import Workload
+
+_MOST_PARAMETERS = 200_000_000  # about 6 GB while it trains
 
 
 class HPD(Mechanism):
@@ -28,6 +33,20 @@ class HPD(Mechanism):
     def settings(self) -> Settings:
         shared = {name: getattr(self, name) for name in HPD.model_fields}
         return Settings(**shared, network=self.network())
+
+    def check_limits(self, schema: Schema, workload: Workload | None) -> None:
+        network = self.network()
+        width = max(self.components, network.inputs + 2 * network.width if network else 0)
+        fix = "Lower `components`, or drop the finest level of the hierarchy."
+        limits.check("HPD's parameters", sum(schema.column_sizes) * width, _MOST_PARAMETERS, fix)
+        if self.measure == "table" and workload:
+            cells = max(math.prod(schema.sizes[f] for f in fs) for fs in workload.feature_sets)
+            limits.check(
+                "Cells × regions in a table that HPD may measure",
+                cells * schema.hierarchy.n_leaves,
+                limits.MODEL_CELLS,
+                "Set `measure: cell`, or ask about fewer features at once.",
+            )
 
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator

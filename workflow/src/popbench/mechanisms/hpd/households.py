@@ -15,7 +15,7 @@ def sample_households(
     component = draw(np.zeros(households), np.ones((1, chances.shape[1])), rng)
     members = 1 + draw(component, chances[layout.sizes].T, rng)
     home = np.repeat(np.arange(households), members)
-    region = draw(component, chances[layout.regions].T, rng)[home]
+    region = draw(component, chances[layout.regions].T * layout.schema.inhabited, rng)[home]
     codes = np.empty((len(layout.schema.features), len(home)), dtype=np.uint16)
     of_person = component[home]
     for index, feature in enumerate(layout.schema.features):

@@ -4,14 +4,16 @@ Component k holds a distribution for each feature, the region and the household 
 mean size μ_k it has the share μ_k / Σμ of the people.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from popbench.data.schema import Schema
+from popbench.mechanisms.hpd.tables import MeasuredTable
 from popbench.mechanisms.mixture.kernels import products
 from popbench.mechanisms.mixture.queries import MixtureQueries
+from popbench.queries.workload import Workload
 
 
 class Layout:
@@ -38,23 +40,49 @@ class Evidence:
 
     layout: Layout
     people: float
-    queries: MixtureQueries
+    measured: Workload
     answers: np.ndarray  # (queries, regions)
     sigmas: np.ndarray  # (queries,), in people
     households: np.ndarray  # (sizes,)
     household_sigma: float
+    tables: tuple[MeasuredTable, ...] = ()
+
+    @cached_property
+    def queries(self) -> MixtureQueries:
+        return MixtureQueries(self.measured)
+
+    def as_cells(self) -> "Evidence":
+        """The same evidence with each table as so many queries, which is plain but slow."""
+        queries, answers, sigmas = [*self.measured.queries], [self.answers], [*self.sigmas]
+        for table in self.tables:
+            cells, shares = table.as_cells()
+            queries += cells
+            answers.append(shares.astype(np.float32))
+            sigmas += [table.sigma] * len(cells)
+        return replace(
+            self,
+            measured=Workload(self.layout.schema, tuple(queries)),
+            answers=np.concatenate(answers),
+            sigmas=np.array(sigmas),
+            tables=(),
+        )
+
+    @cached_property
+    def unit(self) -> float:
+        return 1e3 * max([self.sigmas.max(), *(table.sigma for table in self.tables)]) ** 2
 
     @cached_property
     def weights(self) -> tuple[np.ndarray, np.float32]:
         """Inverse variances, scaled so that gradients suit float32 at any ε."""
-        unit = 1e3 * self.sigmas.max() ** 2
+        unit = self.unit
         by_query = (unit / self.sigmas**2).astype(np.float32)[:, None]
         return by_query, np.float32(unit / self.household_sigma**2)
 
     def misfit(self, chances: np.ndarray) -> float:
         """The mean squared residual of the measured queries in σ²; noise alone gives about 1."""
-        residual = self.queries.answers(chances, self.layout.shares(chances)) - self.answers
-        return float(np.mean((residual * self.people / self.sigmas[:, None]) ** 2))
+        cells = self.as_cells()
+        residual = cells.queries.answers(chances, self.layout.shares(chances)) - cells.answers
+        return float(np.mean((residual * self.people / cells.sigmas[:, None]) ** 2))
 
     def gradient(self, chances: np.ndarray, out: np.ndarray) -> None:
         """The gradient in the chances of half the weighted squared residuals."""
@@ -69,6 +97,14 @@ class Evidence:
         residual = by_query * (product @ shares.T - self.answers)
         out[layout.features] = self.queries.gradient(met, product, residual @ shares)
         by_shares = residual.T @ product
+        if self.tables:
+            factors = np.concatenate([chances[layout.features], shares])
+            by_factors = np.zeros_like(factors)
+            for table in self.tables:
+                table.add_log_gradient(factors, self.unit, by_factors)
+            by_factors /= np.maximum(factors, np.float32(1e-30))
+            out[layout.features] += by_factors[layout.features]
+            by_shares += by_factors[layout.regions]
         np.multiply(by_shares, share, out=out[layout.regions])
         by_share = np.einsum("rk,rk->k", by_shares, regions)
         households = sizes.sum(axis=1) / all_sizes

@@ -28,6 +28,7 @@ class Trainer:
         self.chances = np.array(self._forward(self._weights))
 
     def fit(self, evidence: Evidence, steps: int) -> None:
+        evidence = evidence.as_cells()
         queries, (by_query, for_households) = evidence.queries, evidence.weights
         anyone = queries.membership.shape[0] - 1
         met = queries.membership.toarray()[queries.terms]

@@ -1,4 +1,4 @@
-"""Mirror descent over flat arrays. It is compiled once, whatever the model's graph.
+"""Message passing over flat arrays. It is compiled once, whatever the model's graph.
 
 Bucket b is a table over (later columns, its own column). A link joins every cell of a bucket
 to a cell of a smaller table: a measurement that it hosts, or a child bucket's message.
@@ -58,37 +58,3 @@ def infer(plan: Plan, logs: np.ndarray, conditionals: np.ndarray, shares: np.nda
             targets = plan.targets[plan.link_offsets[link] :]
             for cell in range(len(table)):
                 shares[targets[cell]] += joint[cell]
-
-
-@njit(cache=True, fastmath=True, error_model="numpy")
-def descend(
-    plan: Plan,
-    logs: np.ndarray,
-    conditionals: np.ndarray,
-    shares: np.ndarray,
-    observed: np.ndarray,
-    weights: np.ndarray,
-    steps: int,
-) -> None:
-    """Minimise Σ weights × (shares − observed)², with momentum that restarts when it rises."""
-    n = len(observed)
-    best, gradient, velocity = logs[:n].copy(), np.zeros(n), np.zeros(n)
-    rate, best_loss, run = 1.0 / weights.max(), 1e300, 0
-    for _ in range(steps):
-        infer(plan, logs, conditionals, shares)
-        loss = 0.0
-        for i in range(n):
-            loss += weights[i] * (shares[i] - observed[i]) ** 2
-        if loss <= best_loss:
-            best_loss, run, rate = loss, run + 1, min(rate * 1.02, 1e6 / weights.max())
-            for i in range(n):
-                best[i], gradient[i] = logs[i], weights[i] * (shares[i] - observed[i])
-        else:
-            run, rate = 0, rate * 0.6
-        momentum = max(run - 1, 0) / (run + 2)
-        for i in range(n):
-            velocity[i] = momentum * velocity[i] - rate * gradient[i]
-            logs[i] = best[i] + velocity[i]
-    for i in range(n):
-        logs[i] = best[i]
-    infer(plan, logs, conditionals, shares)

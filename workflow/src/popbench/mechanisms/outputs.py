@@ -1,0 +1,65 @@
+"""What a mechanism returns: noisy tables or synthetic records, behind one interface."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from popbench.data.hierarchy import Hierarchy
+from popbench.data.population import Population
+from popbench.mechanisms.margins import Margins
+from popbench.queries.counting import count
+from popbench.queries.workload import Workload
+
+
+class Output(ABC):
+    """What a mechanism makes."""
+
+    records: Population | None = None
+    margins: Margins | None = None
+    notes: tuple[str, ...] = ()  # sentences for the guarantee that only the run could know
+
+    @abstractmethod
+    def answer(self, workload: Workload) -> np.ndarray | None:
+        """(queries, nodes) integer answers, or None if these queries cannot be answered."""
+
+
+class NoisyTables(Output):
+    """Answers to a fixed workload, and to nothing else."""
+
+    def __init__(self, workload: Workload, answers: np.ndarray) -> None:
+        self._workload = workload
+        self._answers = answers
+
+    def answer(self, workload: Workload) -> np.ndarray | None:
+        if workload is self._workload:
+            return self._answers
+        row_of = self._workload.position
+        if any(query not in row_of for query in workload.queries):
+            return None
+        return self._answers[[row_of[query] for query in workload.queries]]
+
+
+class SyntheticRecords(Output):
+    """Records, which answer any query by being counted."""
+
+    records: Population
+
+    def __init__(self, records: Population) -> None:
+        self.records = records
+
+    def answer(self, workload: Workload) -> np.ndarray:
+        return count(self.records, workload)
+
+
+def counts_its_records(output: Output, workload: Workload) -> bool:
+    """Whether an output's answers are plain counts of its records."""
+    if output.records is None or type(output).answer is SyntheticRecords.answer:
+        return output.records is not None
+    asked = Workload(workload.schema, tuple(dict.fromkeys([(), *workload.queries])))
+    answers = output.answer(asked)
+    return answers is not None and np.array_equal(answers, count(output.records, asked))
+
+
+def adds_up(answers: np.ndarray, hierarchy: Hierarchy) -> bool:
+    """Whether every region's answers are the sum of its children's."""
+    return np.array_equal(hierarchy.aggregate(answers[:, -hierarchy.n_leaves :]), answers)

@@ -1,0 +1,83 @@
+"""Weighted releases from mechanisms that know nothing of weights.
+
+A mechanism runs on unweighted people, each with the public band of their weight as one more
+feature. A small share of the budget then measures each band's mean weight, and whatever the
+mechanism counted in a band is counted that many times.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from popbench.data.population import Population
+from popbench.data.schema import Schema
+from popbench.data.whole_numbers import whole_numbers
+from popbench.mechanisms.outputs import Output, SyntheticRecords, adds_up, counts_its_records
+from popbench.mechanisms.repair.answers import RepairedAnswers
+from popbench.mechanisms.repair.placing import meet_totals, with_whole_weights
+from popbench.mechanisms.totals import exact_totals
+from popbench.mechanisms.weighting.bands import banded_population, banded_schema, banded_workload
+from popbench.mechanisms.weighting.means import measure_means, setting_aside
+from popbench.privacy.ledger import Ledger
+from popbench.queries.workload import Workload
+
+__all__ = ["banded_schema", "banded_workload", "notes", "run_on_bands"]
+
+_SHARE_FOR_MEANS = 0.1
+
+
+def run_on_bands(
+    run: Callable[[Population, Workload], Output],
+    population: Population,
+    workload: Workload,
+    ledger: Ledger,
+    rng: np.random.Generator,
+) -> Output:
+    by_band = banded_workload(workload)
+    with setting_aside(ledger, _SHARE_FOR_MEANS) as kept:
+        output = run(banded_population(population), by_band)
+    means, totals = measure_means(population, ledger, kept), exact_totals(population, ledger)
+    weighted: Output = WeightedAnswers(output, means)
+    if totals is not None:
+        weighted = RepairedAnswers(weighted, totals)
+    if (made := output.records) is not None:
+        *codes, band = made.codes
+        records = replace(made, schema=population.schema, codes=np.array(codes), weight=means[band])
+        weighted.records = (
+            with_whole_weights(records, rng)
+            if totals is None
+            else meet_totals(records, totals, rng)
+        )
+        if counts_its_records(output, by_band):
+            weighted = SyntheticRecords(weighted.records)
+    weighted.notes = output.notes
+    return weighted
+
+
+class WeightedAnswers(Output):
+    def __init__(self, by_band: Output, means: np.ndarray) -> None:
+        self._by_band, self._means = by_band, means
+
+    def answer(self, workload: Workload) -> np.ndarray | None:
+        counts, hierarchy = (
+            self._by_band.answer(banded_workload(workload)),
+            workload.schema.hierarchy,
+        )
+        if counts is None:
+            return None
+        weighted = self._means @ counts.reshape(len(workload), len(self._means), hierarchy.n_nodes)
+        if adds_up(counts, hierarchy):
+            return hierarchy.aggregate(whole_numbers(weighted[:, -hierarchy.n_leaves :]))
+        return np.rint(weighted).astype(np.int64)
+
+
+def notes(schema: Schema) -> list[str]:
+    """What the guarantee says of weights."""
+    if schema.weight is None:
+        return []
+    return [
+        f"Counts are weighted by '{schema.weight.column}'. The guarantee covers the file as given, "
+        "each row with its weight, and not how the weights were made: if one person's answers "
+        "changed other people's weights, that is not protected."
+    ]
