@@ -133,7 +133,14 @@ def test_a_code_with_and_without_zeros_is_refused_with_the_key(people_in):
 
 @pytest.mark.parametrize(
     "pins",
-    [{"decimal": ";"}, {"separator": "ab"}, {"encoding": "hex"}, {"header_line": 0}, {"sheet": ""}],
+    [
+        {"decimal": ";"},
+        {"decimal": {"rnet": ","}},
+        {"separator": "ab"},
+        {"encoding": "hex"},
+        {"header_line": 0},
+        {"sheet": ""},
+    ],
 )
 def test_a_faulty_pin_is_named(people_in, pins):
     with pytest.raises(PopbenchError, match=next(iter(pins))):

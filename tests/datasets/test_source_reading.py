@@ -93,11 +93,11 @@ def test_a_config_may_list_codes_or_their_labels(tmp_path, values, counts):
     ("content", "pins"),
     [
         ('sex,pay\nf,"1,234"\nm,2.5\n', {}),
-        ('sex,pay\nf,1.234\nm,"2,5"\n', {"decimal": ","}),
+        ('sex,pay\nf,1.234\nm,"2,5"\n', {"decimal": {"pay": ","}}),
         ("sex;pay\nf;1,234\nm;2.5\n", {"separator": ";", "decimal": "."}),
         ("sex;pay;rate\nf;1.234;0,5\nm;2;1\n", {"separator": ";", "decimal": ","}),
         ('sex,pay,picks\nf,"1,234","1,2"\nm,2,3\n', {"decimal": {"picks": ","}}),
-        ('sex,pay,lat\nf,1.234,40.7\nm,"2,5",41\n', {"decimal": {"pay": ",", "lat": "."}}),
+        ('sex,pay,lat\nf,1.234,40.7\nm,"2,5",41\n', {"decimal": {"pay": ","}}),
         ("Pay\n\nsex\tpay\nf\t1234\nm\t2\n", {"separator": "\t", "header_line": 3}),
         ('note,sex,pay\n"a\nb",f,1234\nc,m,2\n', {"multiline": True}),
         ("sex,pay\nf,1234\nm,2\n".encode("utf-16-be"), {"encoding": "utf-16-be"}),
@@ -108,6 +108,11 @@ def test_inferred_pins_read_the_file_as_a_whole_file_guess_would(path, content, 
     assert infer_pins(path, ["sex"], sheet=None) == pins
     people = load(path, pins, {"pay": {"bins": [0, 1000, 2000]}})
     assert people.codes.tolist() == [[1, 0]]
+
+
+def test_a_point_in_one_column_does_not_settle_another_among_semicolons(path):
+    path.write_text("pay;version\n1.234;2.1\n")
+    assert infer_pins(path) == {"separator": ";", "decimal": {"version": "."}}
 
 
 def test_given_pins_win_over_a_guess(path):

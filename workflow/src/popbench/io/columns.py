@@ -1,6 +1,6 @@
 """What all readers share: finding columns, and tidying their text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from popbench.errors import PopbenchError, suggestion
 from popbench.io.names import PADDING, clean, fold
+from popbench.io.pins import Pins
 from popbench.io.spreadsheet import unguarded
 
 
@@ -40,6 +41,15 @@ def choose_columns(
             hint = suggestion(name, [other[:60] for other in names if other])
             raise PopbenchError(f"{path} has no column '{name}'. {hint}")
     return chosen
+
+
+def check_pinned_columns(names: Sequence[str], pins: Pins, path: str | Path) -> None:
+    """A misspelled column would otherwise follow the default without a word."""
+    known = {fold(name) for name in choose_columns(names, None, (), path)}
+    for name in pins.decimal if isinstance(pins.decimal, Mapping) else ():
+        if fold(name) not in known:
+            hint = suggestion(name, [other[:60] for other in names if other])
+            raise PopbenchError(f"{path} has no column '{name}', which `decimal` names. {hint}")
 
 
 def holds_lists(path: str | Path, column: str) -> PopbenchError:

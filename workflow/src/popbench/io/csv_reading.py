@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from popbench.errors import PopbenchError
-from popbench.io.columns import categorical, choose_columns
+from popbench.io.columns import categorical, check_pinned_columns, choose_columns
 from popbench.io.csv_layout import Layout, end_of_line, find_layout
 from popbench.io.csv_rows import Cells, is_empty, read_rows
 from popbench.io.encodings import unmarked_utf16
@@ -43,6 +43,7 @@ def parse_csv(
     if layout.is_from_r:
         start = end_of_line(data, layout.last_line)
         data = data[:start] + without_r_spellings(data[start:], layout.separator)
+    check_pinned_columns(layout.names, pins, path)
     chosen = choose_columns(layout.names, wanted, optional, path)
     chosen = {name: position + layout.row_names for name, position in chosen.items()}
     positions = sorted(set(chosen.values())) or [0]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from popbench.io.numerals import both_readings, is_doubtful, marks_shown
@@ -26,7 +25,7 @@ def infer_pins(path: str | Path, columns: Sequence[str] = (), **given: Any) -> d
     return notes_of(table).found | ({"decimal": decimal} if decimal else {}) | given
 
 
-def _decimal(table: pd.DataFrame) -> str | dict[str, str] | None:
+def _decimal(table: pd.DataFrame) -> str | dict[str, str]:
     separator = notes_of(table).separator
     marks, unsettled = {}, False
     for name, column in table.items():
@@ -36,10 +35,11 @@ def _decimal(table: pd.DataFrame) -> str | dict[str, str] | None:
         shown = marks_shown(texts, by_point, by_comma)
         if len(shown) == 1:
             marks[str(name)] = next(iter(shown))
-        unsettled |= len(shown) > 1 or (not shown and np.any(is_doubtful(by_point, by_comma)))
-    if separator in (",", None) and "," not in marks.values():
-        return None
+        unsettled |= len(shown) > 1 or (not shown and any(is_doubtful(by_point, by_comma)))
     # Answers such as "1,2" look like decimals, so alone they do not speak for other columns.
-    if len(set(marks.values())) == 1 and (separator == ";" or not unsettled):
-        return next(iter(marks.values()))
+    if separator in (",", None):
+        return {name: mark for name, mark in marks.items() if mark == ","}
+    shared = set(marks.values())
+    if len(shared) == 1 and (not unsettled or (separator == ";" and shared == {","})):
+        return shared.pop()
     return marks

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import sys
 import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +27,7 @@ from popbench.progress import with_progress
 
 SHEET_CELLS = 50_000_000
 UNPACKED_BYTES = 2_000_000_000
+_SLOW_BYTES = 200_000_000  # the library unpacks a sheet in one call, with no progress to show
 _ROWS_AT_ONCE = 20_000
 _LINE_BREAK = re.compile(r"[\r\n]+")
 
@@ -45,13 +48,13 @@ def read_workbook(
             rows = sheet.to_python(skip_empty_area=False)
     except calamine.PasswordError:
         raise PopbenchError(f"{path} is a workbook with a password. Save it without one.") from None
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise PopbenchError(
             f"{path} is a damaged workbook, or another kind of document ({error}). "
             "Save it again, as .xlsx or CSV."
         ) from None
     place = f"{path}, sheet '{sheet.name}'"
-    header = find_layout(_as_csv(_head(rows, pins)), wanted, optional, plain, place).names
+    header = find_layout(_as_csv(rows[: _head_rows(pins)]), wanted, optional, plain, place).names
     marks = [pins.decimal_of(name) for name in header]
     runs = with_progress(range(0, len(rows), _ROWS_AT_ONCE), f"Reading {path}")
     data = b"".join(_as_csv(rows[start : start + _ROWS_AT_ONCE], marks) for start in runs)
@@ -68,6 +71,8 @@ def _check_size(path: str | Path) -> None:
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
         limits.check(f"Unpacked bytes in {path}", size, UNPACKED_BYTES, fix)
+        if size > _SLOW_BYTES:
+            print(f"Unpacking {path}, a large workbook. CSV is quicker.", file=sys.stderr)
         for name in filter(re.compile(r"xl/worksheets/.*\.xml$").match, archive.namelist()):
             with archive.open(name) as member:
                 corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
@@ -94,7 +99,7 @@ def _only_table(
     needed = set(map(fold, columns))
 
     def has_columns(sheet: Any) -> bool:
-        head = sheet.to_python(skip_empty_area=False, nrows=HEAD_LINES + (pins.header_line or 0))
+        head = sheet.to_python(skip_empty_area=False, nrows=_head_rows(pins))
         try:
             layout = find_layout(_as_csv(head), columns, (), replace(pins, use="public"), path)
         except PopbenchError:
@@ -112,8 +117,8 @@ def _only_table(
     raise PopbenchError(f"{path} has {fault}: {listed}.{advice or ' Save the one on its own.'}")
 
 
-def _head(rows: list[list[Any]], pins: Pins) -> list[list[Any]]:
-    return rows[: HEAD_LINES + (pins.header_line or 0)]
+def _head_rows(pins: Pins) -> int:
+    return HEAD_LINES + (pins.header_line or 0)
 
 
 def _as_csv(rows: list[list[Any]], marks: Sequence[str | None] = ()) -> bytes:
