@@ -31,10 +31,10 @@ lint: setup
 bench: setup
 	$(BIN)/python -m benchmarks --data "$(DATA)" $(PARTS)
 
-# Needs Graphviz. One heatmap is added to the paper's study, so that every rule shows.
+# Needs Graphviz. The settings bring every rule into the paper's study.
 graph: setup
 	$(BIN)/snakemake --rulegraph --config 'heatmaps={city: {simulated: {}}}' \
-		| dot -Tsvg -Grankdir=LR -o docs/rule_graph.svg
+		'run={mechanisms: [topdown_zcdp]}' | dot -Tsvg -Grankdir=LR -o docs/rule_graph.svg
 
 # Needs uv on the PATH.
 lock:

@@ -10,6 +10,8 @@ import pytest
 from studies import ROOT, call, launched, run_here, stale_jobs, write_study
 
 from popbench import PopbenchError
+from popbench.config.dataset import SimulatedSource
+from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.study import fingerprint, receipts
 
 DATA = "my $(people).csv"
@@ -40,6 +42,13 @@ def test_every_input_file_is_followed_by_content_and_not_by_date(small_study):
         assert [job.rule for job in stale_jobs(*OWN_FILES)] == rules, name
         Path(name).write_bytes(before)
         assert not stale_jobs(*OWN_FILES), name
+
+
+def test_deleting_the_downloads_reruns_nothing(small_study):
+    write_simulated_files(SimulatedSource(people_per_state=200), "resources/acs")
+    run_here("run.datasets=[ny19]")
+    shutil.rmtree("resources")
+    assert not stale_jobs("run.datasets=[ny19]")
 
 
 def test_a_folder_is_hashed_by_its_names_and_contents(tmp_path):

@@ -48,7 +48,7 @@ class Job:
         if self.mechanism:
             modules += [f"popbench.metrics.{name}" for name in METRICS]
             earlier.append(class_hash(self.mechanism))
-        return fingerprint(modules, self.settings, earlier)
+        return fingerprint(modules, self.settings, self.files, earlier)
 
     @cached_property
     def sources(self) -> list[str]:

@@ -33,10 +33,14 @@ class Receipts:
 
     def is_stale(self, job: Job) -> bool:
         """Whether the job's outputs came from other code, settings or files than today's."""
-        try:
-            return self.file(job).read_text() != self.text(job, job.fingerprint)
-        except FileNotFoundError:
+        if not self.file(job).exists():
             return True
+        fingerprint, *hashes = self.file(job).read_text().split()
+        # A download that was deleted to free the disk has not changed.
+        return fingerprint != job.fingerprint or any(
+            Path(file).exists() and self._hash(file) != before
+            for file, before in zip(job.sources, hashes, strict=True)
+        )
 
 
 def content_hash(path: Path, state: Path) -> str:
