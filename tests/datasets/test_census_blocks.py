@@ -68,3 +68,8 @@ def test_rhode_island(real_data):
     population = popbench.load_population(study, "ri10")
     assert len(population) == 1_052_567
     assert np.bincount(population.schema.hierarchy.depths).tolist() == [1, 5, 244, 815, 25_181]
+
+
+def test_a_broken_rule_is_named_with_its_line(tmp_path):
+    with pytest.raises(popbench.PopbenchError, match=r"race: two.*line \d|line \d.*race: two"):
+        load(blocks(), tmp_path, impossible=[{"race": "two"}])

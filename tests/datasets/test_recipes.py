@@ -169,3 +169,16 @@ def test_new_york_2024_against_pandas(real_data):
     assert np.array_equal(
         population.marginal([1, 21]), pd.crosstab(kept["SEX"], kept["PUMA"].str[:3])
     )
+
+
+def test_each_state_brings_its_weights():
+    source = {
+        "kind": "simulated",
+        "recipe": "nation",
+        "states": ["VT", "ME"],
+        "people_per_state": 99,
+    }
+    datasets = {"d": {"source": source, "weight": {"column": "PWGTP", "bins": [1, 50, 200]}}}
+    study = parse_config({"datasets": datasets}, "test")
+    raw = pd.concat([simulate_state(study.dataset("d").source, state) for state in ("VT", "ME")])
+    assert np.array_equal(popbench.load_population(study, "d").weight, raw["PWGTP"])

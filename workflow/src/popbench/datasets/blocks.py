@@ -10,8 +10,10 @@ from popbench import limits
 from popbench.config.dataset import DatasetConfig, FeatureConfig, LevelConfig
 from popbench.data.hierarchy import PATH_JOINER, RegionPath
 from popbench.data.population import Population
+from popbench.datasets.constraints import check_constraints
 from popbench.datasets.schemas import build_schema
 from popbench.errors import PopbenchError
+from popbench.io.pins import Pins
 from popbench.io.tables import read_numbers, read_table, rows_at_fault
 
 _RACES = {
@@ -41,13 +43,14 @@ _LEVELS = {
 
 
 def read_blocks(dataset: DatasetConfig, path: Path) -> Population:
-    if dataset.features or dataset.hierarchy or dataset.household or dataset.unit != "person":
+    declared = (dataset.features, dataset.hierarchy, dataset.household, dataset.weight)
+    if any(declared) or dataset.unit != "person":
         raise PopbenchError(
-            "A `census_blocks` source has its own features and hierarchy, and no households. "
-            "Remove `features`, `hierarchy`, `household` and `unit` from the dataset."
+            "A `census_blocks` source has its own features and hierarchy, and counts people. "
+            "Remove `features`, `hierarchy`, `household`, `weight` and `unit` from the dataset."
         )
     columns = [f"{kind}_{race}" for kind in ("pop", "vap") for race in _RACES]
-    table = read_table(path, ["GEOID", *columns], optional=["pop", "vap"])
+    table = read_table(path, ["GEOID", *columns], optional=["pop", "vap"], pins=Pins())
     if not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
     limits.check(f"Blocks in {path}", len(table), limits.REGIONS, "Take fewer states at once.")
@@ -57,7 +60,10 @@ def read_blocks(dataset: DatasetConfig, path: Path) -> Population:
     filled = {"features": _FEATURES, "hierarchy": _hierarchy(geoids[order].tolist())}
     schema = build_schema(dataset.model_copy(update=filled))
     block, race, age = (np.repeat(i.ravel(), cells.ravel()) for i in np.indices(cells.shape, "i4"))
-    return Population(schema, np.stack([race, age]), block)
+    people = Population(schema, np.stack([race, age]), block)
+    if schema.is_constrained:
+        check_constraints(table[[]].iloc[order[block]], people, path)
+    return people
 
 
 def _geoids(table: pd.DataFrame, path: Path) -> np.ndarray:

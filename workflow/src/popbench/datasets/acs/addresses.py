@@ -19,7 +19,7 @@ def census_address(folder: Path, year: int, state: str) -> tuple[str, str]:
     transfer = mock.Mock()
     codes = {"DC": STATE_CODES["DC"], **loader._STATE_CODES}  # folktables lacks DC
     swapped = {"download_and_extract": transfer, "state_list": list(codes), "_STATE_CODES": codes}
-    with mock.patch.multiple(loader, **swapped), contextlib.redirect_stdout(io.StringIO()):
+    with mock.patch.dict(vars(loader), swapped), contextlib.redirect_stdout(io.StringIO()):
         loader.initialize_and_download(str(folder), state, year, "1-Year", "person", download=True)
     url, _, _, name = transfer.call_args.args
     return url, name

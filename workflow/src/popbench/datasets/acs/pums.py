@@ -13,6 +13,7 @@ from popbench.datasets.acs.pums_files import RENAMED, STATE_CODES
 from popbench.datasets.people import encode
 from popbench.datasets.schemas import build_schema
 from popbench.errors import PopbenchError
+from popbench.io.pins import Pins
 from popbench.io.tables import read_numbers, read_table
 from popbench.seeding import generator
 
@@ -41,6 +42,7 @@ def read_pums(dataset: DatasetConfig, source: PumsSource, files: Mapping[str, Pa
         np.concatenate([part.codes for part in parts], axis=1),
         np.concatenate([part.region for part in parts]),
         np.concatenate(households),
+        weight=np.concatenate([np.asarray(p.weight) for p in parts]) if schema.weight else None,
     )
 
 
@@ -49,6 +51,8 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
     levels = [level.column for level in dataset.hierarchy] or ["PUMA"]
     wanted = {dataset.household.column, "STATE", *dataset.features}
     wanted |= {"PUMA" if level in _FROM_PUMA else level for level in levels}
+    if dataset.weight:
+        wanted.add(dataset.weight.column)
     if source.recipe == "coverage":
         wanted |= {"AGEP", "PINCP"}
     if "COUNTY" in levels and state != "NY":
@@ -79,7 +83,7 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
 def _read_across_renames(path: Path, wanted: set[str]) -> pd.DataFrame:
     old_names = {RENAMED[name][0]: name for name in wanted if name in RENAMED}
     spellings = [*old_names, *old_names.values(), "SERIALNO"]
-    table = read_table(path, sorted(wanted - RENAMED.keys()), optional=spellings)
+    table = read_table(path, sorted(wanted - RENAMED.keys()), optional=spellings, pins=Pins())
     for old, new in old_names.items():
         if new not in table and old not in table:
             raise PopbenchError(

@@ -29,7 +29,7 @@ def _bins(*edges: float, missing: bool = False) -> FeatureConfig:
     return FeatureConfig(bins=list(edges), missing=missing)
 
 
-_STATE_FEATURES = {
+STATE_FEATURES = {
     "AGEP": _bins(*range(0, 101, 10)),
     "SEX": _codes(2),
     "RAC1P": _codes(9),
@@ -111,7 +111,7 @@ def with_recipe(dataset: DatasetConfig, source: PumsSource) -> DatasetConfig:
 
 
 def _recipe_features(source: PumsSource) -> dict[str, FeatureConfig]:
-    features = dict(_COVERAGE_FEATURES if source.recipe == "coverage" else _STATE_FEATURES)
+    features = dict(_COVERAGE_FEATURES if source.recipe == "coverage" else STATE_FEATURES)
     for name, (code, years) in _SUPPRESSED.items():
         if name in features and source.year in years:
             values = [*features[name].values, code]

@@ -100,7 +100,7 @@ def dictionary_rules(features: Mapping[str, FeatureConfig]) -> list[Conditions]:
     rules = []
     for fact in [*_age_facts(ages), *_CONTRADICTIONS]:
         if fact.keys() <= names.keys():
-            rule = {names[n]: _condition(features[names[n]], fact[n]) for n in fact}
+            rule: Conditions = {names[n]: _condition(features[names[n]], fact[n]) for n in fact}
             if all(rule.values()):
                 rules.append(rule)
     return rules
