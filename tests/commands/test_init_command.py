@@ -11,8 +11,7 @@ from popbench.cli import main
 from popbench.config.dataset import DatasetConfig
 from popbench.config.loading import load_config, read_config_file
 from popbench.datasets.drafting.config_text import config_text
-from popbench.datasets.drafting.dataset import Draft
-from popbench.datasets.drafting.features import Drafted, draft_feature
+from popbench.datasets.drafting.draft import Draft, Drafted, Regions
 from popbench.datasets.sources import caveats, load_population
 from popbench.datasets.workloads import study_workloads
 from popbench.io.text import clean
@@ -67,9 +66,11 @@ def test_the_draft_loads_every_person_into_the_right_region(people):
     assert dataset.household.features == ["owns"]
     assert dataset.size is None
     assert "read from the private data" in caveats(study, "people")[0]
-    for config in study.run.workloads:
-        inside, outside = study_workloads(study, "people", population.schema, config)
-        assert len(inside) == len(outside) == config.queries
+    tables, cells = study.run.workloads
+    inside, outside = study_workloads(study, "people", population.schema, cells)
+    assert len(inside) == len(outside) == cells.queries
+    names = [t.name for t in study_workloads(study, "people", population.schema, tables)[0].tables]
+    assert names == ["income by age", "owns by age", "job by age", "grade by age"]
 
 
 def test_columns_are_left_out_with_the_reason(people):
@@ -79,9 +80,9 @@ def test_columns_are_left_out_with_the_reason(people):
     expected = {
         "record": "identifier",
         "PersonID": "identifier",
-        "remarks": "free text",
+        "remarks": "own words",
         "seen": "dates",
-        "final_weight": "weight",
+        "hh": "identifier",
         "empty": "empty",
     }
     assert reasons.keys() == expected.keys()
@@ -94,7 +95,7 @@ def test_the_nist_excerpt_needs_no_edits(real_data):
     population = load_population(load_config("study.yaml"), "national2019")
     names = {feature.name for feature in population.schema.features}
     assert (len(population), population.schema.hierarchy.n_leaves) == (27_253, 20)
-    assert set(pd.read_csv(path, nrows=1)) - names == {"PUMA", "DENSITY", "PWGTP", "WGTP"}
+    assert set(pd.read_csv(path, nrows=1)) - names == {"PUMA", "DENSITY", "INDP", "PWGTP", "WGTP"}
 
 
 @pytest.mark.parametrize(
@@ -122,21 +123,16 @@ def test_a_config_is_never_overwritten(people):
     assert Path("study.yaml").read_text() == "mine"
 
 
-@given(st.lists(st.floats(-1e12, 1e12), min_size=30, max_size=60, unique=True))
-def test_drafted_bins_rise_and_hold_every_number(numbers):
-    bins = draft_feature("x", pd.Categorical([repr(n) for n in numbers * 2]), ",").bins
-    assert bins == sorted(set(bins))
-    assert bins[0] <= min(numbers) and max(numbers) < bins[-1]
-
-
 words = st.text(min_size=1, max_size=8) | st.sampled_from(["no", "010", "1e3", "~", "<<", "a: b"])
 
 
 @given(st.lists(words.map(clean).filter(bool), min_size=1, max_size=30, unique=True))
 def test_any_text_survives_the_config(tmp_path_factory, labels):
     name = "x" + labels[0]
-    features = {name: Drafted(values=labels, note="note")}
-    text = config_text(Draft("d", "p.csv", {"r": labels}, 1, None, features, {name: "why"}))
+    features = {name: Drafted(values=labels, note="note", labels={v: v for v in labels})}
+    text = config_text(
+        Draft("d", {"path": "p"}, Regions({"r": labels}, 1), features, {name: "why"})
+    )
     (path := tmp_path_factory.mktemp("draft") / "study.yaml").write_text(text, encoding="utf-8")
     for read in (read_config_file(path), yaml.safe_load(text)):
         dataset = DatasetConfig.model_validate(read["datasets"]["d"])

@@ -2,51 +2,68 @@
 
 import argparse
 import os
-import shlex
 
 from popbench.errors import PopbenchError
-from popbench.io.files import atomic_path
+
+_PINS = ("sheet", "encoding", "separator", "decimal", "header_line")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="CSV or Parquet, one row for each person")
-    parser.add_argument(
+    add = parser.add_argument
+    add("data", metavar="DATA", help="CSV, Parquet, Excel, Stata, SPSS or SAS; a row is a person")
+    add(
         "--region",
         action="append",
         required=True,
         metavar="COL",
         help="a column of regions; repeat it for each level, from coarse to fine",
     )
-    parser.add_argument("--household", metavar="COL", help="the column that identifies households")
-    parser.add_argument("--out", required=True, metavar="CONFIG", help="the new YAML file")
+    add("--out", required=True, metavar="CONFIG", help="the new YAML file")
+    add("--household", metavar="COL", help="the column that identifies households")
+    add(
+        "--unit",
+        choices=["person", "household"],
+        default="person",
+        help="household: protect all rows that share --household, such as a person's in a panel",
+    )
+    add("--count", metavar="COL", help="in a table of cells, the column that counts the people")
+    add("--weight", metavar="COL", help="the survey weight")
+    add(
+        "--feature",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="keep this column; repeat it for each (default: all that seem suitable)",
+    )
+    add("--codebook", metavar="FILE", help="a public dictionary of the columns' values and labels")
+    add("--region-list", metavar="FILE", help="a public table that has the --region columns")
+    add = parser.add_argument_group("how the file is read, where init guesses wrongly").add_argument
+    add("--sheet", metavar="NAME", help="the workbook's sheet")
+    add("--encoding", metavar="NAME", help="such as utf-8 or cp1250")
+    add("--separator", metavar="MARK", help="such as ';', or tab")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, '.' or ','")
+    add("--header-line", type=int, metavar="N", help="the line that names the columns")
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from popbench.config.dataset import DatasetConfig
-    from popbench.config.loading import read_config_file
-    from popbench.config.messages import validated
-    from popbench.datasets.drafting.config_text import config_text
-    from popbench.datasets.drafting.dataset import draft_dataset
-    from popbench.datasets.people import encode
-    from popbench.datasets.schemas import build_schema
-    from popbench.io.tables import read_table
+    from popbench.datasets.codebooks import read_codebook
+    from popbench.datasets.drafting.draft import Choices
+    from popbench.datasets.drafting.writing import write_draft
 
-    path, out = arguments.data, arguments.out
+    out = arguments.out
     if not out or os.path.lexists(out):
         raise PopbenchError(f"'{out}' exists, and init never overwrites. Give --out a new name.")
-    table = read_table(path, optional=arguments.region)
-    draft = draft_dataset(table, path, arguments.region, arguments.household)
-    with atomic_path(out) as scratch:
-        scratch.write_text(config_text(draft), encoding="utf-8", newline="\n")
-        # Faults that would stop the run, such as a household in two regions, show now.
-        dataset = validated(DatasetConfig, read_config_file(scratch)["datasets"][draft.name])
-        encode(table, dataset, build_schema(dataset), path)
-
-    print(f"Wrote {out}, with the dataset '{draft.name}'.")
-    print(f"  Features: {len(draft.features)}. Regions at the finest level: {draft.n_leaves:,}.")
-    for name, reason in list(draft.left_out.items())[:20]:
-        print(f"  Left out {name}: {reason}.")
-    if len(draft.left_out) > 20:
-        print(f"  Left out {len(draft.left_out) - 20} more, listed in the config.")
-    print("Its values, bins and regions come from the private data: check them before a release.")
-    print(f"Next: popbench run {shlex.quote(out)} --cores 2")
+    if arguments.unit == "household" and not arguments.household:
+        raise PopbenchError("`--unit household` needs `--household COL`.")
+    choices = Choices(
+        regions=arguments.region,
+        household=arguments.household,
+        unit=arguments.unit,
+        count=arguments.count,
+        weight=arguments.weight,
+        features=arguments.feature,
+        codebook=None if arguments.codebook is None else read_codebook(arguments.codebook),
+        region_list=arguments.region_list,
+    )
+    pins = {key: getattr(arguments, key) for key in _PINS}
+    print(write_draft(arguments.data, choices, pins, out))

@@ -1,18 +1,20 @@
 """A draft as commented YAML."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from popbench.data.labels import plain_number
-from popbench.datasets.drafting.dataset import Draft
-from popbench.datasets.drafting.features import Drafted
-
-_QUERIES = 300
-_ANSWERS = 1_000_000  # queries × regions in a drafted workload, to keep the first run short
-_WIDTH = 96
-_NOT_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
+from popbench.datasets.drafting.draft import Draft, Drafted
+from popbench.datasets.drafting.tables import draft_random_cells, draft_tables
+from popbench.datasets.drafting.yaml_text import (
+    WIDTH,
+    comment,
+    flow,
+    flow_list,
+    number,
+    printable,
+    scalar,
+)
 
 
 def config_text(draft: Draft) -> str:
@@ -21,57 +23,60 @@ def config_text(draft: Draft) -> str:
 
 def _run_section(draft: Draft) -> Iterator[str]:
     yield "# Drafted by `popbench init`. Paths start from the working directory."
-    yield "# This file lists values found in the data, so keep it as confidential as the data."
+    if not draft.is_public:
+        yield "# This file lists values found in the data, so keep it as confidential as the data."
+        for warning in draft.remarks.warnings:
+            yield from comment(f"WARNING: {warning}", 0)
     yield "format_version: 1"
     yield "results_dir: results"
     yield ""
     yield "run:"
-    yield f"  datasets: [{_text(draft.name)}]"
+    yield f"  datasets: [{scalar(draft.name)}]"
     yield "  mechanisms: [topdown_zcdp, mst, fusion]"
     yield "  # With the slow ones; hpd_fixed and hpd_gen make whole households:"
     yield "  # mechanisms: [topdown_zcdp, mst, fusion, aim, hpd_fixed, hpd_gen]"
     yield "  baselines: [zeros, independent]"
     yield "  epsilons: [0.5, 1, 3]"
     yield "  seeds: 3"
-    yield "  workloads:  # random queries with k conditions, each answered in every region"
-    sizes = [len(f.bins[1:]) + len(f.values) + f.missing for f in draft.features.values()]
-    for k in range(max(min(len(sizes), 3) - 1, 1), min(len(sizes), 3) + 1):
-        # Half of the cells stay free for queries that no mechanism is told about.
-        queries = min(_QUERIES, _cells(sizes, k) // 2, _ANSWERS // draft.n_leaves)
-        yield f"    - {{k: {k}, queries: {max(queries, 1)}}}"
-    yield "    # The tables that you mean to publish, or a file of queries:"
-    yield f"    # - {{name: tables, tables: [[{', '.join(map(_text, list(draft.features)[:2]))}]]}}"
-    yield "    # - {name: queries, file: queries.csv}"
-
-
-def _cells(sizes: list[int], k: int) -> int:
-    by_k = [1] + [0] * k
-    for size in sizes:
-        by_k = [1, *(by_k[j] + size * by_k[j - 1] for j in range(1, k + 1))]
-    return by_k[k]
+    yield "  workloads:"
+    yield "    - name: tables"
+    yield "      tables:  # a start; list the tables that you mean to publish"
+    for table in draft_tables(draft):
+        is_plain = all(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) for name in table)
+        as_list = f"[{', '.join(map(scalar, table))}]"
+        yield f"        - {' by '.join(table) if is_plain and len(table) > 1 else as_list}"
+    k, queries = draft_random_cells(draft)
+    yield "    # Random cells show how well a release answers questions that nobody planned for."
+    yield "    # `popbench release --workload tables` spends nothing on them."
+    yield f"    - {{k: {k}, queries: {queries}}}"
 
 
 def _dataset_section(draft: Draft) -> Iterator[str]:
     yield "datasets:"
-    yield f"  {_text(draft.name)}:"
-    yield f"    source: {{kind: table, path: {_text(draft.path)}}}"
-    yield "    # The values, bins, regions and sizes below were read from the private data, and no"
-    yield "    # guarantee covers them. Replace them from public sources, such as a codebook, then"
-    yield "    # write `domains: public`. Until then every guarantee says so."
-    yield "    domains: from_data"
+    yield f"  {scalar(draft.name)}:"
+    yield f"    source: {flow({'kind': 'table', **draft.source})}"
+    yield from _domains(draft)
     yield "    # δ is 1e-9. For δ = 1/n², add `size: n` with a public figure, never the row count."
-    if draft.household:
-        yield "    unit: person  # `household` protects whole households, with more noise"
+    if household := draft.household:
+        yield "    # `unit: household` protects all the rows of a household, with more noise."
+        yield f"    unit: {household.unit}"
         yield "    household:"
-        yield f"      column: {_text(draft.household.column)}"
-        yield f"      max_size: {draft.household.max_size}"
-        if draft.household.features:
+        yield f"      column: {scalar(household.column)}"
+        yield f"      max_size: {household.max_size}"
+        if household.features:
             yield "      # The same for all members:"
-            yield from _list("      features: ", map(_text, draft.household.features))
+            yield from flow_list("      features: ", map(scalar, household.features))
+    if weight := draft.weight:
+        yield "    # Tables and records are weighted. Delete the next line to count rows instead."
+        bins = ", ".join(map(number, weight.bins))
+        yield f"    weight: {{column: {scalar(weight.column)}, bins: [{bins}]}}"
     yield "    hierarchy:  # coarse to fine; `file: regions.csv` can stand in for `values`"
-    for column, regions in draft.levels.items():
-        yield f"      - column: {_text(column)}"
-        yield from _regions("values", regions, " " * 8)
+    for column, regions in draft.regions.levels.items():
+        yield f"      - column: {scalar(column)}"
+        if isinstance(regions, str):
+            yield f"        file: {scalar(regions)}"
+        else:
+            yield from _regions("values", regions, " " * 8)
     yield "    # Bins [0, 18, 65] are 0 to under 18 and 18 to under 65. `missing` admits blanks."
     yield "    features:"
     for name, feature in draft.features.items():
@@ -79,58 +84,53 @@ def _dataset_section(draft: Draft) -> Iterator[str]:
     if draft.left_out:
         yield "    # Left out. To use one, add it to `features`."
     for name, reason in draft.left_out.items():
-        yield f"    #   {_text(name)}: {_printable(reason)}"
+        yield f"    #   {scalar(name)}: {printable(reason)}"
+
+
+def _domains(draft: Draft) -> Iterator[str]:
+    if draft.is_public:
+        yield "    # The columns, values, bins and regions below come from public files, not the"
+        yield "    # rows. If you change them by looking at the data, write `domains: from_data`."
+        yield "    domains: public"
+        return
+    what = "The values, bins, regions and sizes below were read from the private data"
+    if draft.remarks.from_rows:
+        what = f"Some of this was read from the private data: {'; '.join(draft.remarks.from_rows)}"
+    yield from comment(
+        f"{what}. No guarantee covers that. Replace it from public sources, such as a codebook, "
+        "then write `domains: public`. Until then no release is marked for publication.",
+        4,
+    )
+    yield "    domains: from_data"
 
 
 def _regions(key: str, regions: Any, indent: str) -> Iterator[str]:
     if "" in regions:
         yield f'{indent}# "" is the region of the rows in which it is blank.'
     if isinstance(regions, list):
-        yield from _list(f"{indent}{key}: ", map(_text, regions))
+        yield from flow_list(f"{indent}{key}: ", map(scalar, regions))
         return
     yield f"{indent}{key}:"
     for parent, below in regions.items():
-        yield from _regions(_text(parent), below, indent + "  ")
+        yield from _regions(scalar(parent), below, indent + "  ")
 
 
 def _feature(name: str, feature: Drafted) -> Iterator[str]:
-    lists = {"bins": [*map(_edge, feature.bins)], "values": [*map(_text, feature.values)]}
+    lists = {"bins": [*map(number, feature.bins)], "values": [*map(scalar, feature.values)]}
     lists = {key: items for key, items in lists.items() if items}
     missing = ["missing: true"] if feature.missing else []
     parts = [f"{key}: [{', '.join(items)}]" for key, items in lists.items()] + missing
-    if feature.note:
-        yield f"      # {_text(name)}: {feature.note}"
-    if len(line := f"      {_text(name)}: {{{', '.join(parts)}}}") <= _WIDTH:
+    parts += [f"labels: {flow(feature.labels)}"] if feature.labels else []
+    if remark := "; ".join(filter(None, [feature.description, feature.note])):
+        yield from comment(f"{scalar(name)}: {remark}", 6)
+    if len(line := f"      {scalar(name)}: {{{', '.join(parts)}}}") <= WIDTH:
         yield line
         return
-    yield f"      {_text(name)}:"
+    yield f"      {scalar(name)}:"
     for key, items in lists.items():
-        yield from _list(f"        {key}: ", items)
+        yield from flow_list(f"        {key}: ", items)
     yield from (f"        {part}" for part in missing)
-
-
-def _list(start: str, items: Iterable[str]) -> Iterator[str]:
-    line, indent = start + "[", " " * (len(start) - len(start.lstrip()) + 2)
-    for index, item in enumerate(items):
-        if index and len(line) + len(item) + 3 > _WIDTH:
-            yield line + ","
-            line = indent + item
-        else:
-            line += ", " + item if index else item
-    yield line + "]"
-
-
-def _edge(edge: float) -> str:
-    return plain_number(edge).replace("inf", ".inf")
-
-
-def _text(text: str) -> str:
-    """Bare where every YAML reader gives the same text back, and quoted otherwise."""
-    is_word = re.fullmatch(r"[A-Za-z_][\w./-]*", text, re.ASCII) and text.lower() not in _NOT_WORDS
-    if is_word or re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
-        return text
-    return _printable(json.dumps(text, ensure_ascii=False))
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
+    if feature.labels:
+        yield "        labels:"
+    for value, label in feature.labels.items():
+        yield f"          {scalar(value)}: {scalar(label)}"

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,80 +11,105 @@ import numpy as np
 import pandas as pd
 
 from popbench import limits
-from popbench.data.labels import without_point
-from popbench.datasets.drafting.features import Drafted, LeftOut, draft_feature, in_order
+from popbench.datasets.drafting import rows, weights
+from popbench.datasets.drafting.columns import Column, all_differ
+from popbench.datasets.drafting.draft import (
+    Choices,
+    Draft,
+    DraftedHousehold,
+    Remarks,
+)
+from popbench.datasets.drafting.features import ENOUGH
+from popbench.datasets.drafting.from_codebook import covering
+from popbench.datasets.drafting.regions import draft_regions
+from popbench.datasets.drafting.selection import choose_features
 from popbench.datasets.people import household_numbers
+from popbench.datasets.reading import counts_of
 from popbench.errors import PopbenchError
-from popbench.io.columns import choose_columns
 
-MOST_FEATURES = 40
-# With fewer groups or rows than this, a column can be constant in each group by chance.
-_ENOUGH = 20
+_A_COUNT = "it looks like a count of people; see --count"
+_PUBLIC_HOUSEHOLD_SIZE = 20  # the most that the Census's files hold
 
 
-@dataclass(frozen=True)
-class DraftedHousehold:
-    column: str
-    max_size: int
-    features: list[str]
-
-
-@dataclass(frozen=True)
-class Draft:
-    name: str
-    path: str
-    levels: dict[str, Any]  # each column's regions: a list, inside one mapping for each ancestor
-    n_leaves: int
-    household: DraftedHousehold | None
-    features: dict[str, Drafted]
-    left_out: dict[str, str]
-
-
-def draft_dataset(
-    table: pd.DataFrame, path: str, regions: Sequence[str], household: str | None
-) -> Draft:
+def draft_dataset(table: pd.DataFrame, source: dict[str, Any], choices: Choices) -> Draft:
+    """With a codebook, the rows change the draft only by making it say that they did."""
+    path, count, remarks = source["path"], choices.count, Remarks()
     if not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
     _refuse_units_row(table, path)
-    given = [*regions, *([household] if household else [])]
-    positions = choose_columns(list(table), given, (), path)
-    roles = [table.columns[positions[name]] for name in given]
-    if len(set(roles)) < len(roles):
-        raise PopbenchError("One column is named twice in --region and --household. Keep one.")
-    region, leaves = _leaves(table, roles[: len(regions)])
+    people = counts_of(table, count, path) if count else None
+    columns = {name: Column(table, name, people) for name in table}
+    regions, region = draft_regions([columns[n] for n in choices.regions], choices, remarks)
+    free = [c for c in columns.values() if c.name not in (*choices.regions, count, choices.weight)]
 
-    features: dict[str, Drafted] = {}
-    left_out: dict[str, str] = {}
-    for name in (name for name in table if name not in roles):
-        cells = table[name].array
-        found = draft_feature(name, cells, table.attrs.get("separator"))
-        if isinstance(found, LeftOut):
-            left_out[name] = found.reason
-        elif re.fullmatch(r"(.* )?\(column \d+\)", name):
-            left_out[name] = "it has no name of its own in the header"
-        elif len(table) >= _ENOUGH and len(cells.categories) == 1:
-            left_out[name] = "every row has the same value"
-        elif len(table) >= _ENOUGH * len(leaves) and _is_constant_within(cells, region):
-            left_out[name] = "the region alone decides it"
-        elif len(features) == MOST_FEATURES:
-            left_out[name] = f"a first study keeps to {MOST_FEATURES} features"
-        else:
-            features[name] = found
-    if not features:
-        reasons = "".join(f" '{name}': {why}." for name, why in list(left_out.items())[:10])
-        raise PopbenchError(
-            f"{path} has no column that can be a feature.{reasons} It needs one row for each "
-            "person, with a column of categories or numbers beside the region."
+    reasons = _reasons_from_rows(free, region, choices, remarks, is_cells=bool(count))
+    if choices.codebook is not None:
+        reasons = {}
+    free = [column for column in free if column.name != choices.household]
+    found = weights.find_weights([c for c in free if c.name not in choices.features], choices)
+    reasons |= {name: weights.REASONS[role] for name, role in found.items()}
+    weight = choices.weight if count else weights.choose_weight(found, choices, remarks)
+    free = [column for column in free if column.name != weight]
+
+    features, left_out = choose_features(free, reasons, region, choices, path)
+    if choices.codebook is not None:
+        features = {name: covering(f, columns[name], remarks) for name, f in features.items()}
+    if count:
+        remarks.warnings += rows.margin_warnings(
+            [columns[n] for n in (*choices.regions, *features)]
         )
-    return Draft(
+    elif not (weight or found):
+        weights.remark_on_unknown_weights(
+            [columns[n] for n in features if features[n].bins], remarks
+        )
+    household = _household(columns, list(features), choices, path, remarks)
+    unit_size = household.max_size if household and household.unit == "household" else 1
+    n_people = columns[choices.regions[0]].n_people
+    if _A_COUNT not in left_out.values():
+        rows.remark_on_size(n_people, regions.n_leaves, features, unit_size, remarks)
+    drafted = Draft(
         name=re.sub(r"\W+", "_", Path(path).name.split(".")[0].lower()).strip("_") or "mine",
-        path=path,
-        levels={column: _nested(leaves, d) for d, column in enumerate(roles[: len(regions)])},
-        n_leaves=len(leaves),
-        household=_household(table, roles[-1], list(features), path) if household else None,
+        source=source,
+        regions=regions,
         features=features,
         left_out=left_out,
+        household=household,
+        weight=weights.draft_weight(columns[weight], choices, path, remarks) if weight else None,
+        remarks=remarks,
     )
+    return replace(drafted, is_public=choices.codebook is not None and not remarks.from_rows)
+
+
+def _reasons_from_rows(
+    columns: Sequence[Column],
+    region: np.ndarray,
+    choices: Choices,
+    remarks: Remarks,
+    is_cells: bool,
+) -> dict[str, str]:
+    """The columns that say what a row is, and so are no features."""
+    if is_cells:
+        measures = [column.name for column in columns if rows.is_measure(column)]
+        is_key = all_differ([region, *(c.codes for c in columns if c.name not in measures)])
+        return dict.fromkeys(measures if is_key else (), "it is a figure about the cell")
+    if region.max() + 1 == len(region) >= ENOUGH:
+        remarks.warnings.append(
+            "Each region has one row, as in a table of totals, but a row is taken for one person. "
+            "Give each cell a row of its own, with its people in one column, and use --count."
+        )
+        return {}
+    count = rows.find_count(columns, region, by_shape=False)
+    repeats = {} if count else rows.find_repeats(columns, region, choices, remarks)
+    if not (count or repeats or choices.household):
+        count = rows.find_count(columns, region, by_shape=True)
+    if count:
+        remarks.warnings.append(
+            f"This looks like a table of cells, in which {count} counts the people of each row. "
+            "As drafted, a row is one person, so the counts and the guarantee would be wrong. "
+            f"Run init with `--count {count}`."
+        )
+        return {count: _A_COUNT}
+    return repeats
 
 
 def _refuse_units_row(table: pd.DataFrame, path: str) -> None:
@@ -101,50 +126,23 @@ def _refuse_units_row(table: pd.DataFrame, path: str) -> None:
         )
 
 
-def _leaves(table: pd.DataFrame, columns: list[str]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
-    """Each row's leaf, and the leaves' paths."""
-    region = np.zeros(len(table), dtype=np.int64)
-    paths: list[tuple[str, ...]] = [()]
-    for depth, column in enumerate(columns):
-        cells = table[column].array
-        texts = [without_point(text) for text in cells.categories.tolist()]
-        labels = in_order(list(set(texts)))
-        codes = pd.Index(labels).get_indexer(texts)[cells.codes]
-        region, pairs = pd.factorize(region * len(labels) + codes, sort=True)
-        limits.check(f"Regions of '{column}'", len(pairs), limits.REGIONS, "Use a coarser column.")
-        if len(pairs) == len(paths) > len(labels) > 1:
-            raise PopbenchError(
-                f"'{column}' is coarser than '{columns[depth - 1]}'. "
-                "Give --region from coarse to fine."
-            )
-        paths = [(*paths[p // len(labels)], labels[p % len(labels)]) for p in pairs.tolist()]
-    return region, paths
-
-
-def _nested(leaves: list[tuple[str, ...]], depth: int) -> Any:
-    top: Any = {} if depth else []
-    for *above, code in dict.fromkeys(leaf[: depth + 1] for leaf in leaves):
-        place = top
-        for level, parent in enumerate(above, start=1):
-            place = place.setdefault(parent, {} if level < depth else [])
-        place.append(code)
-    return top
-
-
-def _is_constant_within(cells: pd.Categorical, group: np.ndarray) -> bool:
-    one_member = np.empty(group.max() + 1, dtype=cells.codes.dtype)
-    one_member[group] = cells.codes
-    return bool((one_member[group] == cells.codes).all())
-
-
 def _household(
-    table: pd.DataFrame, column: str, features: list[str], path: str
-) -> DraftedHousehold:
-    household = household_numbers(table, column, path)
-    sizes = np.bincount(household)
+    columns: dict[str, Column], features: list[str], choices: Choices, path: str, remarks: Remarks
+) -> DraftedHousehold | None:
+    if (name := choices.household) is None:
+        return None
+    household = household_numbers(columns[name].table, name, path)
+    sizes = np.bincount(household, columns[name].people)
+    largest = int(sizes.max())
     fix = "Name the column that identifies each household."
-    limits.check(f"People in one '{column}' of {path}", sizes.max(), limits.HOUSEHOLD_SIZE, fix)
+    limits.check(f"People in one '{name}' of {path}", largest, limits.HOUSEHOLD_SIZE, fix)
+    if choices.codebook is not None:
+        if largest <= _PUBLIC_HOUSEHOLD_SIZE:
+            return DraftedHousehold(name, _PUBLIC_HOUSEHOLD_SIZE, [], choices.unit)
+        remarks.from_rows.append(f"`max_size` had to be raised above {_PUBLIC_HOUSEHOLD_SIZE}")
     shared = []
-    if np.count_nonzero(sizes > 1) >= _ENOUGH:
-        shared = [name for name in features if _is_constant_within(table[name].array, household)]
-    return DraftedHousehold(column, max(10, 5 * math.ceil(sizes.max() / 5)), shared)
+    if np.count_nonzero(sizes > 1) >= ENOUGH:
+        shared = [feature for feature in features if columns[feature].is_constant_within(household)]
+    # Where households are protected, noise grows with the largest size.
+    size = largest if choices.unit == "household" else max(10, 5 * math.ceil(largest / 5))
+    return DraftedHousehold(name, size, shared, choices.unit)

@@ -1,137 +1,176 @@
-"""Decide what one column is: a list of values, numbers to bin, or something to leave out."""
+"""Decide from its cells what a column is: a list of values, numbers to bin, or neither."""
 
-import math
-import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from popbench.data.labels import meaning, without_point
+from popbench import limits
+from popbench.common.wording import listed
+from popbench.data.labels import Matcher, meaning, plain_number
+from popbench.datasets.drafting import dates, names, quantities
+from popbench.datasets.drafting.columns import Column, in_order, usual_spellings
+from popbench.datasets.drafting.draft import Drafted, LeftOut
 from popbench.errors import PopbenchError
-from popbench.io.numerals import parse_numbers
-from popbench.io.text import fold
 
 MOST_VALUES = 100
 MOST_WHOLE_NUMBERS = 25  # more than this are taken for a quantity, not for codes
+# With fewer rows or groups than this, a pattern can be chance.
+ENOUGH = 20
 _MOST_FRACTIONS = 5
-_MOST_WORDS_AMONG_NUMBERS = 5
-_BINS = 8
-_AGE_BINS = [0, 5, 18, 25, 35, 45, 55, 65, 75, math.inf]
-
-_WEIGHT = re.compile(
-    r"p?wgtp\d*|(per|hh|final|fnl|sample|sampling|survey|person|household|design|rep)?"
-    r"_?(weight|wgt|wght|wt)s?_?\d*"
-)
-_PERSONAL = re.compile(
-    r"((first|last|full|given|family|middle|sur)_?)?name|e_?mail(_address)?|(tele)?phone(_number)?"
-    r"|(street_|home_)?address|ssn"
-)
-_KEY = re.compile(r"(.*_)?(id|uuid|guid|key)|serial_?(no)?|index|column_1")
-_POSTAL = re.compile(r"(.*_)?(zip|zip_?code|post(al)?_?code|fips|geoid)")
-_AGE = re.compile(r"agep?|age_(in_)?years")
-_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}( .*)?"
+_MOST_WORDS_AMONG_NUMBERS = 10
 
 
-@dataclass(frozen=True)
-class Drafted:
-    bins: list[float] = field(default_factory=list)
-    values: list[str] = field(default_factory=list)
-    missing: bool = False
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    reason: str
-
-
-def draft_feature(name: str, cells: pd.Categorical, separator: str | None) -> Drafted | LeftOut:
-    key = re.sub(r"\W+", "_", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))).strip("_")
-    counts = np.bincount(cells.codes, minlength=len(cells.categories))
-    filled = np.asarray(cells.categories != "") & (counts > 0)
-    texts, counts = cells.categories[filled].astype("str"), counts[filled]
-    missing = bool(counts.sum() < len(cells))
-    mostly_distinct = len(texts) > counts.sum() / 2
-
-    if not len(texts):
+def draft_feature(column: Column, *, is_wanted: bool = False) -> Drafted | LeftOut:
+    """A column that `is_wanted` is left out only if it cannot be a feature."""
+    if not len(column.texts):
         return LeftOut("it is empty")
-    if _WEIGHT.fullmatch(key):
-        return LeftOut("its name suggests a survey weight, and popbench counts rows unweighted")
-    if _PERSONAL.fullmatch(key) or (
-        _KEY.fullmatch(key) and (mostly_distinct or len(texts) > MOST_WHOLE_NUMBERS)
-    ):
-        return LeftOut("its name suggests an identifier")
     try:
-        numbers = parse_numbers(texts, separator, "it")
+        if not is_wanted and (reason := _reason_against(column)):
+            return LeftOut(reason)
+        found = _binned(column) if _is_quantity(column) else _listed(column, is_wanted)
     except PopbenchError as error:
         return LeftOut(str(error).removeprefix("it: ").rstrip("."))
+    return _with_labels(found, column) if isinstance(found, Drafted) else found
 
-    is_number = ~np.isnan(numbers)
-    is_code = _POSTAL.fullmatch(key) or texts.str.match(r"0\d").any()
-    quantities, words = numbers[is_number], texts[~is_number].tolist()
-    if len(words) <= _MOST_WORDS_AMONG_NUMBERS and len(words) < len(quantities):
-        distinct = len(np.unique(quantities))
-        whole = bool((quantities % 1 == 0).all())
-        if _AGE.fullmatch(key) and distinct > MOST_WHOLE_NUMBERS and quantities.min() >= 0:
-            return Drafted(_AGE_BINS, sorted(words), missing)
-        if not is_code and distinct > (MOST_WHOLE_NUMBERS if whole else _MOST_FRACTIONS):
-            if whole and _looks_serial(quantities, counts[is_number]):
-                return LeftOut("each row has a number of its own, like an identifier")
-            note = "if these are codes, list them under `values` instead" if whole else ""
-            return Drafted(_round_bins(quantities, counts[is_number]), sorted(words), missing, note)
 
-    if len(texts) > MOST_WHOLE_NUMBERS and texts.str.fullmatch(_DATE).all():
-        return LeftOut("it holds dates; add a column of years or months to use them")
-    is_varied = len(texts) > 10 or np.mean(texts.str.count(" ")) > 3
-    if mostly_distinct and is_varied and (is_code or not is_number.all()):
-        return LeftOut("most rows differ, like free text or an identifier")
-    values = _one_spelling_each(texts, counts)
-    if len(values) > MOST_VALUES:
-        return LeftOut(f"it has over {MOST_VALUES} values; group them, or list them all to use it")
+def _reason_against(column: Column) -> str | None:
+    name, distinct = column.name, len(column.texts)
+    is_long = distinct > MOST_WHOLE_NUMBERS
+    mostly_distinct = distinct > column.counts.sum() / 2
+    is_key = name in names.ID or name in names.PERSON_ID or name in names.HOUSEHOLD_ID
+    if name in names.PERSONAL or (is_key and (mostly_distinct or is_long)):
+        return "its name suggests an identifier"
+    if name in names.PLACE_IN_HOUSEHOLD:
+        return "it only numbers the members of a household"
+    if is_long and dates.holds_days(column):
+        return "it holds dates; add a column of years or months to use them"
+    if _is_quantity(column):
+        is_serial = _looks_serial(column)
+        return "each row has a number of its own, like an identifier" if is_serial else None
+    is_text = np.isnan(column.numbers).any()
+    is_varied = distinct > 10 or np.mean(column.texts.str.count(" ")) > 3
+    if is_text and _is_write_in(column):
+        return "it looks like a write-in answer, and people's own words must not be published"
+    if mostly_distinct and is_varied and (is_text or _is_code(column)):
+        return "most rows differ, like free text or an identifier"
+    return None
+
+
+def _is_write_in(column: Column) -> bool:
+    """Some answers are one person's alone, where few people answer or the name says 'other'."""
+    counts, people = column.counts, column.n_people
+    is_own = (counts == 1) & np.isnan(column.numbers) & ~column.texts.isin(_labels(column))
+    own = np.count_nonzero(is_own & (column.texts.str.len() > 2))
+    if people < ENOUGH or column.people is not None or not own:
+        return False
+    # A word such as NA or 'none' may stand in for blank.
+    is_rarely_answered = max(people - counts.sum(), counts.max()) > people / 2
+    is_mostly_blank = counts.sum() < people / 2
+    return bool(
+        (column.name in names.WRITE_IN and (is_rarely_answered or own > 2))
+        or (is_mostly_blank and own >= len(counts) / 4)
+        or (is_rarely_answered and own >= max(3, len(counts) / 3))
+        or own >= max(8, len(counts) / 2)
+    )
+
+
+def _is_code(column: Column) -> bool:
+    is_padded = column.texts.str.match(r"0\d").any()
+    return is_padded or column.name in names.POSTAL or column.name in names.CODE
+
+
+def _is_quantity(column: Column) -> bool:
+    is_plain = ~column.texts.isin(_declared_codes(column))
+    numbers = column.numbers[is_plain]
+    words, numbers = np.isnan(numbers).sum(), np.unique(numbers[~np.isnan(numbers)])
+    if words > _MOST_WORDS_AMONG_NUMBERS or words >= len(numbers):
+        return False
+    if (numbers % 1 != 0).any():
+        return len(numbers) > _MOST_FRACTIONS and not _is_code(column)
+    is_amount = column.name in names.AGE or column.name in names.AMOUNT
+    is_years = column.name in names.WAVE and numbers[0] >= 1900 and numbers[-1] <= 2100
+    is_period = is_years or dates.holds_months(column)
+    is_code = not is_amount and (_is_code(column) or is_period)
+    return len(numbers) > MOST_WHOLE_NUMBERS and not is_code
+
+
+def _binned(column: Column) -> Drafted:
+    is_apart = np.isnan(column.numbers) | column.texts.isin(_declared_codes(column))
+    numbers, places = np.unique(column.numbers[~is_apart], return_inverse=True)
+    counts = np.bincount(places, column.counts[~is_apart])
+    is_code = quantities.no_answer_codes(numbers, counts)
+    if is_code.all():
+        is_code[:] = False
+    codes = [plain_number(number) for number in numbers[is_code]]
+    numbers, counts = numbers[~is_code], counts[~is_code]
+    is_whole = bool((numbers % 1 == 0).all())
+    values = [*codes, *usual_spellings(column.texts[is_apart], column.counts[is_apart])]
+    notes = [f"{listed(codes)} kept apart, as likely no answer or a top code"] if codes else []
+
+    bins = quantities.age_bins(numbers, counts) if column.name in names.AGE else None
+    if bins is None and len(numbers) > 1 and quantities.has_many_zeros(numbers, counts):
+        values.append("0")
+        bins = quantities.round_bins(numbers[numbers != 0], counts[numbers != 0])
+        bins = sorted({*bins, 0})
+        if is_whole and bins[0] == 0:
+            bins = sorted({1, *bins[1:]})
+    if bins is None:
+        bins = quantities.round_bins(numbers, counts)
+    if is_whole and column.name not in names.AGE and column.name not in names.AMOUNT:
+        notes.append("if the numbers are codes, list them under `values` instead")
+    return Drafted(bins, in_order(list(set(values))), column.has_blanks, "; ".join(notes))
+
+
+def _listed(column: Column, is_wanted: bool) -> Drafted | LeftOut:
+    most = limits.VALUES_PER_FEATURE if is_wanted else MOST_VALUES
+    too_many = too_many_values(most)
+    if len(column.texts) > 5 * most:
+        return too_many
+    values = set(usual_spellings(column.texts, column.counts))
+    if len(values) > most:
+        return too_many
+    # A label's value is part of the question, even if nobody gave it.
+    if len(values | _labels(column).keys()) <= most:
+        values |= _labels(column).keys()
     alike = len(set(map(meaning, values))) < len(values)
     note = "some values differ only in spelling; each counts apart" if alike else ""
-    return Drafted([], values, missing, note)
+    return Drafted([], in_order(list(values)), column.has_blanks, note)
 
 
-def in_order(labels: list[str]) -> list[str]:
-    """Numbers by size, then words; never the order of the private rows."""
-
-    def key(label: str) -> tuple[bool, float, str]:
-        is_number = bool(re.fullmatch(r"-?\d+(\.\d+)?", label))
-        return not is_number, float(label) if is_number else 0, label
-
-    return sorted(labels, key=key)
+def too_many_values(most: int) -> LeftOut:
+    return LeftOut(f"it has over {most:,} values; group them first")
 
 
-def _one_spelling_each(texts: pd.Index, counts: np.ndarray) -> list[str]:
-    """'Nurse' and 'nurse' are one word, but the short codes 'a' and 'A' may be two."""
-    spellings: dict[str, str] = {}
-    for text in map(without_point, texts[np.argsort(-counts, kind="stable")[: 5 * MOST_VALUES]]):
-        spellings.setdefault(fold(text) if len(text) > 2 else text, text)
-    return in_order(list(spellings.values()))
+def _labels(column: Column) -> dict[str, str]:
+    labels = column.variable.value_labels if column.variable else {}
+    return {value: label for value, label in labels.items() if value}
 
 
-def _looks_serial(numbers: np.ndarray, counts: np.ndarray) -> bool:
-    if counts.max() > 1:
+def _declared_codes(column: Column) -> list[str]:
+    """The cells that the file itself marks as something other than an amount."""
+    if column.variable is None:
+        return []
+    # A labelled end of a scale, such as '89 or older', is still an amount.
+    labelled = [
+        value
+        for value, label in _labels(column).items()
+        if not (names.is_end_of_scale(label) or label == value)
+    ]
+    return [*column.variable.missing, *labelled]
+
+
+def _with_labels(feature: Drafted, column: Column) -> Drafted:
+    matcher, labels = Matcher(feature.values), {}
+    for value, label in _labels(column).items():
+        if (code := matcher.code(value)) >= 0 and label != value:
+            labels[feature.values[code]] = label
+    return replace(feature, labels=labels, description=column.description)
+
+
+def _looks_serial(column: Column) -> bool:
+    numbers = column.numbers[~np.isnan(column.numbers)]
+    if column.counts.max() > 1 or (numbers % 1 != 0).any():
         return False
     low, high = numbers.min(), numbers.max()
     same_length = low >= 1e6 and len(f"{low:.0f}") == len(f"{high:.0f}")
     return bool(high - low < 1.5 * len(numbers) or same_length)
-
-
-def _round_bins(numbers: np.ndarray, counts: np.ndarray) -> list[float]:
-    """Round edges near equal shares. The ends are open, so they name no one's value."""
-    shares = np.arange(1, _BINS) / _BINS
-    cuts = np.quantile(numbers, shares, weights=counts, method="inverted_cdf")
-    if len(np.unique(cuts)) < _BINS / 2:
-        # One value, often 0, holds most rows.
-        cuts = np.quantile(numbers, shares, method="inverted_cdf")
-    edges = {float(f"{cut:.{_digits(cut, cuts)}g}") for cut in cuts}
-    inner = sorted(edge for edge in edges if numbers.min() < edge <= numbers.max())
-    return [0 if numbers.min() >= 0 else -math.inf, *inner, math.inf]
-
-
-def _digits(cut: float, cuts: np.ndarray) -> int:
-    """Two significant digits, or more where the cuts lie close together far from zero."""
-    return 2 + max(0, math.floor(math.log10(max(abs(cut) / np.ptp(cuts), 1)) + 0.5))
