@@ -48,4 +48,7 @@ mechanisms:
   # On other states an even split was about the best from ε = 1 up, and this one below that.
   topdown_strict_root: {kind: topdown_strict, level_split: [0.7, 0.3], label: "TopDown (pure ε, 70% to the root)"}
   topdown_zcdp_root: {kind: topdown_zcdp, level_split: [0.7, 0.3], label: "TopDown (zCDP, 70% to the root)"}
+  # Measuring a whole table costs what one of its cells does, and the paper measures one cell.
+  hpd_fixed: {measure: table}
+  hpd_gen: {measure: table}
   sample_50: {kind: sample, percent: 50, label: 50% sample}

@@ -61,7 +61,8 @@ def _pairs(population: Population) -> Iterable[Any]:
         return pair_marginals(population).values()
     from scipy.sparse import csr_array
 
-    people, column = np.ones(len(population)), population.column
+    people = np.ones(len(population)) if population.weight is None else population.weight
+    column = population.column
     return (csr_array((people, (column(a), column(b))), (sizes[a], sizes[b])) for a, b in pairs)
 
 

@@ -118,7 +118,7 @@ class Graph:
                 [study.mechanism_kind(batch.mechanism), mechanism],
                 dataset.model_dump(exclude=_NOT_SCORED),
                 [run.seed, run.target.within, run.target.min_count, batch.workloads],
-                [batch.mechanism in run.paired, plan.with_margins(batch.mechanism)],
+                [batch.mechanism in run.paired, plan.with_margins(batch.dataset, batch.mechanism)],
             ],
             mechanism=type(mechanism),
             seconds=plan.seconds_for(batch) * max((dataset.size or 0) / _REFERENCE_ROWS, 1),

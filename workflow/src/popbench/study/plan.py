@@ -80,12 +80,14 @@ class Plan:
         each = len(batch.workloads) if self.mechanisms[batch.mechanism].uses_workload else 1
         return each * len(batch.seeds)
 
-    def with_margins(self, mechanism: str) -> bool:
-        return self.study.run.margins and self.mechanisms[mechanism].gives_margins
+    def with_margins(self, dataset: str, mechanism: str) -> bool:
+        """Weighted counts have none."""
+        can = self.mechanisms[mechanism].gives_margins and not self.study.dataset(dataset).weight
+        return self.study.run.margins and can
 
     def seconds_for(self, batch: Batch) -> float:
         """A rough guess, for time limits and progress."""
-        return 1 + self.releases_in(batch) * self._seconds_per_release(batch.mechanism)
+        return 1 + self.releases_in(batch) * self._seconds_each(batch.dataset, batch.mechanism)
 
     def population(self, dataset: str) -> Path:
         return self.work / "populations" / f"{slug(dataset)}.npz"
@@ -120,9 +122,9 @@ class Plan:
         ):
             yield tuple(released)
 
-    def _seconds_per_release(self, mechanism: str) -> float:
+    def _seconds_each(self, dataset: str, mechanism: str) -> float:
         seconds = self.mechanisms[mechanism].seconds_per_release
-        return seconds * (3 if self.with_margins(mechanism) else 1)
+        return seconds * (3 if self.with_margins(dataset, mechanism) else 1)
 
     def _batches_of(self, dataset: str, name: str) -> Iterator[Batch]:
         run, mechanism = self.study.run, self.mechanisms[name]
@@ -131,7 +133,7 @@ class Plan:
         seeds = range(min(subgrid.seeds or run.seeds, run.seeds))
         labels = tuple(self.scored[dataset, name])
         groups: dict[str, tuple[str, ...]] = {slug(label): (label,) for label in labels}
-        seconds = self._seconds_per_release(name)
+        seconds = self._seconds_each(dataset, name)
         if labels and (seconds < _QUICK_SECONDS or not mechanism.uses_workload):
             groups = {"all": labels}
         size = max(int(min(_SECONDS_PER_JOB / max(seconds, 1), _MOST_SEEDS_PER_JOB)), 1)

@@ -6,6 +6,7 @@ from popbench.config.dataset import DatasetConfig, LevelConfig, PumsSource, Tabl
 from popbench.data.schema import Schema
 from popbench.datasets.acs import recipes
 from popbench.errors import PopbenchError
+from popbench.mechanisms.base import check_release
 from popbench.study.graph import Graph
 from popbench.study.plan import Plan
 
@@ -45,9 +46,10 @@ def _check_limits(plan: Plan, dataset: str) -> None:
     map_query(plan.study.dataset(dataset).map_query, schema)
     known = {label: splits_of(plan, dataset, label, schema)[0] for label in plan.labels_of(dataset)}
     for name, mechanism in plan.mechanisms.items():
+        margins = plan.with_margins(dataset, name)
         for label in plan.scored[dataset, name]:
             try:
-                mechanism.check_limits(schema, known[label])
+                check_release(mechanism, schema, known[label], margins=margins)
             except PopbenchError as error:
                 raise PopbenchError(
                     f"'{name}' cannot run on '{dataset}' with the workload '{label}'. {error} "

@@ -24,6 +24,7 @@ def run(plan: Plan, name: str) -> None:
     ]
     facts = {
         "rows": len(population),
+        "weighted": population.weight is not None,
         "features": {feature.name: len(feature.labels) for feature in schema.features},
         "levels": list(hierarchy.columns),
         "level_sizes": [level.stop - level.start for level in levels],

@@ -24,7 +24,7 @@ def run(plan: Plan, batch: Batch) -> None:
     population = Population.load(plan.population(batch.dataset))
     schema = population.schema
     budget = study.dataset(batch.dataset).budget(batch.epsilon, schema.max_household_size)
-    margins = plan.with_margins(batch.mechanism)
+    margins = plan.with_margins(batch.dataset, batch.mechanism)
     groups = [(w,) for w in batch.workloads] if mechanism.uses_workload else [batch.workloads]
     releasing = 0.0
     with writing_scores(plan.scores(batch)) as out:
