@@ -23,9 +23,11 @@ Labels = Mapping[str, pd.Categorical]
 def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame:
     """Rows are shuffled and households renumbered, so that neither carries anything over."""
     schema = records.schema
-    group = np.arange(len(records)) if records.household is None else records.household
-    shuffled = rng.permutation(len(records))[np.unique(group, return_inverse=True)[1]]
-    people = records.take(np.lexsort((rng.random(len(records)), shuffled, records.region)))
+    order = rng.permutation(len(records))
+    if records.household is not None:
+        numbers, distinct = pd.factorize(records.household)
+        order = order[np.argsort(rng.permutation(len(distinct))[numbers[order]], kind="stable")]
+    people = records.take(order[np.argsort(records.region[order], kind="stable")])
     nodes = people.region + (schema.hierarchy.n_nodes - schema.hierarchy.n_leaves)
     columns = {name: codes[nodes] for name, codes in region_columns(schema.hierarchy).items()}
     if schema.household_column and people.household is not None:
@@ -114,11 +116,12 @@ def _frame(
     hierarchy: Hierarchy, nodes: slice, labels: Labels, numbers: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
     n_rows, n_nodes = numbers["count"].shape
-    node = np.repeat(np.arange(nodes.start, nodes.stop), n_rows)
     row = np.tile(np.arange(n_rows), n_nodes)
     theirs = [*hierarchy.columns, *labels]
-    columns = {own_name("level", theirs): hierarchy.depths[node]}
-    columns |= {name: codes[node] for name, codes in region_columns(hierarchy).items()}
+    columns = {own_name("level", theirs): hierarchy.depths[nodes].repeat(n_rows)}
+    for name, codes in region_columns(hierarchy).items():
+        # The writer spells out every category, so a run takes only its own regions.
+        columns[name] = codes[nodes].remove_unused_categories().repeat(n_rows)
     columns |= {name: texts[row] for name, texts in labels.items()}
     columns |= {own_name(name, theirs): values.T.ravel() for name, values in numbers.items()}
     return pd.DataFrame(columns, copy=False)

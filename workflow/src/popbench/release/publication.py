@@ -21,6 +21,7 @@ from popbench.release.additivity import check_additivity
 from popbench.release.contents import MadeContents, TableCounts
 from popbench.release.frames import count_parts, records_frame, table_parts
 from popbench.release.further_tables import asked_table, further_table
+from popbench.release.notes import notes_on
 from popbench.release.sheet_layout import sheet_depths
 from popbench.release.workbook import write_workbook
 
@@ -43,7 +44,7 @@ class Publication:
             contents.release,
         )
         self._title, self._with_counts, self._seed = title, with_counts, rng.integers(2**63, size=4)
-        self._about = {**contents.release.guarantee.to_json(), **about, "notes": self._notes()}
+        self._about = {**contents.release.guarantee.to_json(), **about, "notes": notes_on(contents)}
         self.charge = charge  # what `total_budget` has left, in a sentence
         if contents.records is None and contents.answers is None:
             raise PopbenchError(f"'{about['mechanism']}' made neither records nor answers.")
@@ -139,18 +140,6 @@ class Publication:
         if cells is None:
             return further_table(self._contents, table)
         return self._contents.with_interval(table, cells)
-
-    def _notes(self) -> list[str]:
-        schema = self._workload.schema
-        coarse = [t for t in self._workload.tables if t.n_nodes(schema) < schema.hierarchy.n_nodes]
-        if not coarse or self._contents.records is None:
-            return []
-        return [
-            f"The synthetic records reach the finest regions, so anyone who has them can count "
-            f"{listed(repr(table.name) for table in coarse)} below the level that is published. "
-            "The guarantee covers those counts too, but they may be far from the truth. To "
-            f"withhold them, do not hand out {stored.RECORDS}."
-        ]
 
 
 @contextmanager

@@ -17,6 +17,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "bold": {"bold": True},
     "right": {"align": "right"},
     "header": {"bold": True, "bg_color": "#1F3864", "font_color": "#FFFFFF", "text_wrap": True},
+    "parted": {"left": 1, "bottom": 1, "left_color": "#FFFFFF", "bottom_color": "#FFFFFF"},
     "centred": {"align": "center"},
     "link": {"font_color": "#0B57D0", "underline": 1},
     "ruled": {"top": 1, "top_color": "#BBBBBB"},

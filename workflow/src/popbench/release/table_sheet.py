@@ -137,9 +137,9 @@ def _statistic(value: float, least: float, greatest: float) -> float | str:
 
 
 def _width(column: _Column) -> int:
-    """Wide enough for every figure, and for the longest word of its heading."""
+    """Wide enough for every figure, and for its heading on two lines."""
     figures = [len(v) if isinstance(v, str) else len(f"{v:,.0f}") for v in set(column.values)]
-    words = map(width_of, column.headings[-1].split())
+    words = [*map(width_of, column.headings[-1].split()), width_of(column.headings[-1]) // 2 + 2]
     return max(8, *words, max(figures) + 3 * ("amount" in column.styles)) + 2
 
 
@@ -157,5 +157,5 @@ def _write_headings(
         for at, name in enumerate(sides):
             sheet.text(top + line, at, name * last, "header")
         for at, width, text in spans:
-            sheet.spanning(top + line, at, width, text, "header", "right" if last else "centred")
+            sheet.spanning(top + line, at, width, text, "header", "parted", "centred")
     return top + height

@@ -110,7 +110,7 @@ def _reading_notes(stated: dict[str, Any], tables: Sequence[TableCounts]) -> lis
             "They are worked out from the released counts in each band of amounts, and leave out "
             "people with no amount. A mean puts everyone at the middle of their band, and a "
             "median spreads them evenly over it. Where a band with no end decides the figure, "
-            "only a bound is given."
+            "only a bound is given, or a dash."
         )
         notes.append(("Means and medians", text))
-    return notes + [("Finer regions", note) for note in stated["notes"]]
+    return notes + [("Notes", note) for note in stated["notes"]]
