@@ -4,12 +4,15 @@ import itertools
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from offices import (
     REGIONS,
+    TABLES,
     as_printed,
     make_people,
+    query,
     read,
     recount,
     release,
@@ -26,6 +29,16 @@ BY = {
     "sex_by_job": ["sex", "job"],
     "mean_and_median_age_by_sex": ["sex"],
 }
+SOME = """\
+import numpy as np
+from popbench import Mechanism, SyntheticRecords
+
+class Some(Mechanism):
+    accounting = "none"
+
+    def run(self, population, workload, ledger, rng):
+        return SyntheticRecords(population.take(np.arange({kept})))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -162,6 +175,32 @@ def test_the_data_may_use_the_words_total_count_and_level():
     totals = table[table.Level == "Total"]
     assert list(totals["count"]) == ["Total (value)", "some", "Total"]
     assert list(totals.count_) == [1, 2, 3]
+
+
+def test_a_weighted_release_counts_its_weights():
+    people = make_people().assign(w=np.arange(600) % 50 + 1)
+    write_study(TABLES, people, weight={"column": "w", "bins": [1, 20, 60]})
+    assert release("independent", "--seed", "0", epsilon=10) == 0 and stated()["adds_up"]
+    records, table = as_printed(read("out/synthetic.csv")), read("out/tables/age_by_sex.csv")
+    assert list(table["count"]) == recount(table, records, ["age", "sex"], weight="w")
+    assert table["count"].max() == pytest.approx(people.w.sum(), rel=0.1)
+    assert query("age by sex").equals(table)
+
+
+@pytest.mark.parametrize("kept", [0, 40])
+def test_awkward_labels_and_an_empty_release_survive_the_files(kept):
+    texts = ["a,b", 'say "x"', "two\nlines", "NA", "-x", "=y", "a;b", "名", ""]
+    people = pd.DataFrame({"=f,\n1": (texts * 5)[:40], "r": ["@r", "null"] * 20})
+    features = {"=f,\n1": {"values": texts[:-1], "missing": True}}
+    hierarchy = [{"column": "r", "values": ["@r", "null"]}]
+    source = {"path": "people.csv", "multiline": True}
+    write_study(
+        [["=f,\n1"], "total"], people, source=source, features=features, hierarchy=hierarchy
+    )
+    Path("some.py").write_text(SOME.format(kept=kept))
+    kind = f"{Path('some.py').resolve()}:Some"
+    assert release(kind, "--allow-no-guarantee") == 0 and stated()["adds_up"]
+    assert list(query("total")["count"]) == [kept, kept // 2, kept // 2]
 
 
 def test_refusals_come_before_the_data_is_read_or_the_budget_spent(capsys):

@@ -75,13 +75,8 @@ def _each_table(contents: Contents) -> Iterator[_Comparison]:
         if contents.answers is not None:
             listed = contents.answers[workload.cells_of(whole), :stop]
             yield "counts", place, cells, derive(schema, table, whole, listed)
-        if contents.records is not None:
-            yield (
-                "records",
-                place,
-                cells,
-                count(contents.records, Workload(schema, table.cells))[:, :stop],
-            )
+        if (own := contents.counted(table)) is not None:
+            yield "records", place, cells, own
 
 
 def _all_queries(contents: Contents) -> Iterator[_Comparison]:

@@ -10,6 +10,7 @@ from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Release
 from popbench.queries.conditions import amounts
+from popbench.queries.counting import count
 from popbench.queries.derivation import derive, tables_among
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
@@ -99,8 +100,15 @@ class Contents:
     def cells(self, table: Table) -> np.ndarray | None:
         """The (cells, published nodes) counts of one of `whole_tables`."""
         if self.answers is None:
-            return None
+            return self.counted(table)
         return self.answers[self.workload.cells_of(table), : table.n_nodes(self.schema)]
+
+    def counted(self, table: Table) -> np.ndarray | None:
+        """The same for any table, by counting the records."""
+        if self.records is None:
+            return None
+        cells = count(self.records, Workload(self.schema, table.cells))
+        return cells[:, : table.n_nodes(self.schema)]
 
     def rows(self, table: Table) -> np.ndarray:
         """The `count` column of a named table, over (rows, published nodes)."""

@@ -34,7 +34,7 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
         columns[schema.household_column] = pd.factorize(people.household)[0] + 1
     for feature, codes in zip(schema.features, people.codes, strict=True):
         columns[feature.name] = _in_order(feature.labels)[codes]
-    if getattr(schema, "weight", None) and people.weight is not None:
+    if schema.weight and people.weight is not None:
         whole = people.weight.astype(np.int64)
         columns[schema.weight.column] = whole if (whole == people.weight).all() else people.weight
     return pd.DataFrame(columns)

@@ -9,10 +9,8 @@ from popbench.datasets.tables import build_table, check_tables, named_in
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem
 from popbench.io.text import fold
-from popbench.queries.counting import count
 from popbench.queries.derivation import derive, follows_from
 from popbench.queries.tables import Table
-from popbench.queries.workload import Workload
 from popbench.release.contents import Contents, TableCounts
 
 
@@ -38,9 +36,8 @@ def asked_table(contents: Contents, text: str | list[str], options: dict[str, ob
 def further_table(contents: Contents, table: Table) -> TableCounts:
     """From the records, or else from a published table, down to the level that it allows."""
     schema, stop = contents.schema, table.n_nodes(contents.schema)
-    if contents.records is not None:
-        cells = count(contents.records, Workload(schema, table.cells))
-        return contents.with_interval(table, cells[:, :stop])
+    if (cells := contents.counted(table)) is not None:
+        return contents.with_interval(table, cells)
     sources = [source for source in contents.whole_tables if follows_from(schema, table, source)]
     # Fewer cells to add up mean less noise.
     for source in sorted(sources, key=lambda s: (-min(s.n_nodes(schema), stop), s.size)):

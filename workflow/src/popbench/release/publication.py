@@ -137,8 +137,7 @@ class Publication:
 
     def _counts_of(self, table: Table) -> TableCounts:
         cells = self._contents.cells(table)
-        if cells is None:
-            return further_table(self._contents, table)
+        assert cells is not None
         return self._contents.with_interval(table, cells)
 
 

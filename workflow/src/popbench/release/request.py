@@ -19,7 +19,7 @@ from popbench.datasets.schemas import build_schema
 from popbench.datasets.sources import caveats, load_population, population_from_table
 from popbench.datasets.workloads import chosen_workloads, release_workload
 from popbench.errors import PopbenchError
-from popbench.mechanisms.base import Mechanism, SyntheticRecords, make_release
+from popbench.mechanisms.base import Mechanism, SyntheticRecords, check_release, make_release
 from popbench.privacy.account import Account
 from popbench.privacy.budget import Budget
 from popbench.privacy.noise import SecureNoise
@@ -53,7 +53,7 @@ def make_publication(
     population = load_population(study, name) if people is None else _encoded(people, dataset)
     schema = population.schema
     workload = release_workload(study, name, schema, configs)
-    mechanism.check_limits(schema, workload)
+    check_release(mechanism, schema, workload, margins=request.margins)
     budget = dataset.budget(request.epsilon, schema.max_household_size)
     if account:
         account.check(budget, mechanism.accounting)

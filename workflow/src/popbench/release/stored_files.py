@@ -48,11 +48,9 @@ def read_records(path: Path, schema: Schema) -> Population:
     codes = [codes_in(texts[feature.name], feature.labels, path) for feature in schema.features]
     region = nodes_in(texts, schema, len(codes[0]), path) - (hierarchy.n_nodes - hierarchy.n_leaves)
     weight = None
-    if getattr(schema, "weight", None) and schema.weight.column in header_of(path):
+    if schema.weight and schema.weight.column in header_of(path):
         weight = read_figures(path, schema.weight.column).astype(float)
-    return Population(
-        schema, np.array(codes), region, **({} if weight is None else {"weight": weight})
-    )
+    return Population(schema, np.array(codes), region, weight=weight)
 
 
 def codes_in(cells: pd.Categorical, labels: Sequence[str], path: Path) -> np.ndarray:

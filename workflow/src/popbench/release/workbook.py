@@ -103,7 +103,7 @@ def _reading_notes(stated: dict[str, Any], tables: Sequence[TableCounts]) -> lis
             "errors of sampling or of collecting the data."
         )
         notes.append(("Margins of error", text))
-    if weight := getattr(tables[0].schema, "weight", None):
+    if weight := tables[0].schema.weight:
         notes.append(("Weights", f"Every count is weighted by {weight.column}."))
     if any(counts.table.summary for counts in tables):
         text = (
