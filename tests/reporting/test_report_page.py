@@ -140,8 +140,8 @@ def test_the_first_screen_is_enough_to_act_on(visit):
         "Use fusion at ε = 3",
         "9 in 10 counts of 100 or more are within 10%",
         "A typical count by county is off by 6.9 people",
-        "Tables: None.",
-        "Regions: 2 of 5: Birch and Ash.",
+        "Weak tables: none.",
+        "Weak regions: 2 of 5, namely Birch and Ash.",
         "Everything adds up. The 90% margins of error held 92% of true counts.",
         "--dataset town --workload own --mechanism fusion --epsilon 3",
     ]:
@@ -193,7 +193,7 @@ def test_on_own_data_the_papers_claims_are_an_appendix(report):
 )
 def test_what_a_study_lacks_is_said_first(report, name, said, has_command):
     first = text_of(report(name)).partition("<nav")[0]
-    assert said in first and ("popbench release" in first) == has_command
+    assert said in first and ("<span>release</span>" in first) == has_command
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(browser, report):

@@ -103,7 +103,8 @@ class StudyView:
         if not tables - {""}:
             return case.queries
         others = " and other queries" * ("" in tables)
-        return f"{counted(len(tables - {''}), 'table')}{others} ({case.workload})"
+        name = "" if case.workload == "own" else f" ({case.workload})"
+        return f"{counted(len(tables - {''}), 'table')}{others}{name}"
 
     def title(self, case: Case) -> str:
         return f"{self.label(case.dataset)}: {self.subject(case)}"

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from popbench.common.intervals import Interval
+from popbench.common.result_tables import VERDICTS
 from popbench.common.wording import listed, number
 from popbench.reporting.claims.comparisons import ClaimScores
 from popbench.reporting.claims.paper import CLAIMS, PaperClaim, Tolerance
@@ -22,7 +23,7 @@ def judge(view: StudyView) -> pd.DataFrame:
         for draw in sorted({c.draw for c in view.main_cases(dataset)} & DRAWS.keys()) or [""]
     ]
     rows = [_row(claim, ClaimScores(view, *place)) for claim in CLAIMS for place in places]
-    return pd.DataFrame(rows).astype({"seeds": "Int64"})
+    return pd.DataFrame(rows, columns=list(VERDICTS["claims"].columns)).astype({"seeds": "Int64"})
 
 
 def by_level(view: StudyView, claim: PaperClaim, dataset: str, draw: str) -> dict[int, str]:

@@ -6,14 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from popbench.common.result_tables import VERDICTS
 from popbench.reporting.findings.decision import Decision, first_to_meet
 from popbench.reporting.findings.target import MISSES, Goal, Outcome, outcomes
 from popbench.reporting.view import StudyView
-
-COLUMNS = (
-    *("dataset", "workload", "mechanism", "table", "level", "large_counts", "smallest_epsilon"),
-    *("share", "low", "high", "firm", "recommended_epsilon", "verdict"),
-)
 
 
 def decision_table(view: StudyView, decided: list[Decision]) -> pd.DataFrame:
@@ -27,7 +23,7 @@ def decision_table(view: StudyView, decided: list[Decision]) -> pd.DataFrame:
                 key = {"dataset": case.dataset, "workload": case.workload, "mechanism": name}
                 series = [outcome for outcome in found if outcome.entrant.name == name]
                 rows += [key | row for row in _rows(series, goal, chosen.get((case, name)))]
-    return pd.DataFrame(rows, columns=list(COLUMNS))
+    return pd.DataFrame(rows, columns=list(VERDICTS["decision"].columns))
 
 
 def _rows(series: list[Outcome], goal: Goal, chosen: Outcome | None) -> Iterator[dict[str, Any]]:

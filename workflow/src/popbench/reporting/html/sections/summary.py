@@ -62,7 +62,7 @@ def _weak_tables(view: StudyView, decision: Decision) -> str:
         for weak in weak_tables(view, decision)
     ]
     if not names:
-        return "None."
+        return "none."
     more = len(names) - _MOST_NAMED
     return "; ".join(names[:_MOST_NAMED] + [f"and {more:,} more"] * (more > 0)) + "."
 
@@ -73,10 +73,10 @@ def _weak_regions(scores: pd.DataFrame) -> str:
     weak, every, sampled = regions.tally(scores)
     names = [shortened(name, 50) for name in scores["region"][scores["weak"]]]
     if not names:
-        return "None in a sample of regions." if sampled else f"None of the {every:,}."
+        return "none in a sample of regions." if sampled else f"none of the {every:,}."
     if not sampled and weak <= _MOST_NAMED:
-        return f"{weak:,} of {every:,}: {listed(names)}."
-    many = (f"About {rounded(weak)}" if weak else "A few") if sampled else f"{weak:,}"
+        return f"{weak:,} of {every:,}, namely {listed(names)}."
+    many = (f"about {rounded(weak)}" if weak else "a few") if sampled else f"{weak:,}"
     return f"{many} of {every:,}. The worst: {listed(names[:_MOST_NAMED])}."
 
 
