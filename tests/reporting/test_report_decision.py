@@ -151,3 +151,12 @@ def test_results_without_a_target_name_a_mechanism_and_claim_no_more(tmp_path, c
     write_decision(tables, tables / "decision.csv")
     assert "At ε = 1, use fusion" in capsys.readouterr().out
     assert pd.read_csv(tables / "decision.csv").empty
+
+
+def test_a_table_of_small_counts_cannot_pass_by_having_nothing_to_check(tmp_path):
+    def scores(mechanism, epsilon, table, level):
+        return {"large_counts": 0, "mean_count": 3} if (table, level) == ("language", 1) else {}
+
+    view, decision = decide(tmp_path, scores=scores)
+    assert recommendation.headline(decision) == "Use fusion at ε = 1, and hold back the weak tables"
+    assert [weak.name for weak in weak_tables(view, decision)] == ["language"]

@@ -57,6 +57,8 @@ def render(figure: Figure, target: Path | IO[bytes], **options: Any) -> None:
     if families:
         # Such a font often has one weight, and matplotlib would remark on each bold word.
         logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
+        # Until `styled` ends. An OpenType font embedded as TrueType makes a faulty PDF.
+        matplotlib.rcParams["pdf.fonttype"] = 3
         for text in figure.findobj(Text):
             text.set_fontfamily([*text.get_fontfamily(), *families])
         if not isinstance(target, Path):

@@ -7,16 +7,17 @@ from popbench.common.wording import counted, number
 from popbench.io.files import slug
 from popbench.reporting.findings.decision import LARGEST_SENSIBLE, Advice, Decision
 from popbench.reporting.findings.levels import Loss, place
-from popbench.reporting.findings.target import MEETS, MISSES
+from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
 from popbench.reporting.view import StudyView
 
 
 def headline(decision: Decision) -> str:
     chosen = decision.chosen
     use = f"Use {chosen.entrant.label} at ε = {chosen.epsilon:g}"
+    use += ", and hold back the weak tables" * bool(chosen.having(MISSES, SWAMPED))
     return {
         Advice.MET: use,
-        Advice.PARTLY_MET: f"{use}, and hold back the weak tables",
+        Advice.PARTLY_MET: use,
         Advice.NOT_MET: "Do not publish yet: nothing that was tried is accurate enough",
         Advice.TOO_SMALL: "Do not publish: the data is too small for any sensible ε",
         Advice.NO_TARGET: f"At ε = {chosen.epsilon:g}, use {chosen.entrant.label}",

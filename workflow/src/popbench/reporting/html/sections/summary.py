@@ -13,7 +13,7 @@ from popbench.reporting.findings.levels import place
 from popbench.reporting.findings.recommendation import people, rounded
 from popbench.reporting.findings.remedies import weak_tables
 from popbench.reporting.findings.soundness import LEAST_COVERAGE, SUMS, Soundness, coverage
-from popbench.reporting.findings.target import MEETS, MISSES
+from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
 from popbench.reporting.html.page import PageTable, Row
 from popbench.reporting.view import StudyView, rows_of
 
@@ -25,10 +25,10 @@ def summary(
 ) -> dict[str, Any]:
     chosen, dataset = decision.chosen, decision.case.dataset
     finest = chosen.levels[-1]
-    tones = {Advice.MET: "go", Advice.PARTLY_MET: "care", Advice.NO_TARGET: "care"}
+    is_clear = decision.advice is Advice.MET and not chosen.having(SWAMPED)
     return {
         "about": f"{view.label(dataset)} · {view.subject(decision.case)}",
-        "tone": tones.get(decision.advice, "stop"),
+        "tone": "go" if is_clear else "care" if decision.recommends else "stop",
         "headline": recommendation.headline(decision),
         "reason": recommendation.reason(decision),
         "typical": people(chosen.errors[finest]),
