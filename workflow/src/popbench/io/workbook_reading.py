@@ -46,12 +46,10 @@ def read_workbook(
             names = [_named(pins.sheet, [s.name for s in sheets], path)] if pins.sheet else shown
             sheet = _only_table(book, names, [*(wanted or optional)], plain, path)
             rows = sheet.to_python(skip_empty_area=False)
-    except calamine.PasswordError:
-        raise PopbenchError(f"{path} is a workbook with a password. Save it without one.") from None
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise PopbenchError(
-            f"{path} is a damaged workbook, or another kind of document ({error}). "
-            "Save it again, as .xlsx or CSV."
+            f"{path} is a damaged workbook, has a password, or is another kind of document "
+            f"({error}). Save it again with no password, as .xlsx or CSV."
         ) from None
     place = f"{path}, sheet '{sheet.name}'"
     header = find_layout(_as_csv(rows[: _head_rows(pins)]), wanted, optional, plain, place).names
