@@ -31,7 +31,6 @@ class ReadingNotes:
 
     def attach(self, table: pd.DataFrame) -> pd.DataFrame:
         table.attrs["reading"] = self
-        table.attrs["separator"] = self.separator
         return table
 
 
