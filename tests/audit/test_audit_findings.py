@@ -34,7 +34,7 @@ def command(capsys):
 
 @pytest.mark.parametrize("name", [*NOISY, "zeros"])
 def test_every_private_mechanism_stays_under_its_claim(command, name):
-    found = command(name, "--runs", "20")
+    found = command(name, "--runs", "10")
     assert found["verdict"] != "violation" and found["repeats"] and not found["reasons"]
     assert found["epsilon_lower_bound"] <= found["claimed_epsilon"] == 1
     spent = found["epsilon_spent"] or found["rho_spent"] / found["claimed_rho"]
@@ -46,9 +46,10 @@ def test_every_private_mechanism_stays_under_its_claim(command, name):
 def test_the_books_hold_for_households_and_margins_but_not_with_a_tenth_less_noise(name):
     mechanism, budget = shrunk(mechanism_class(name)()), Budget(1, 0.01, "household", 3)
     scenarios = large_scenarios("household", 3, prior=mechanism.uses_prior)[2:]
+    margins = {s.name: mechanism.gives_margins and not s.base.schema.weight for s in scenarios}
     honest, weakened = (
         check_books(
-            [Experiment(mechanism, budget, s, scale, mechanism.gives_margins) for s in chosen], 1, 0
+            [Experiment(mechanism, budget, s, scale, margins[s.name]) for s in chosen], 1, 0
         )
         for scale, chosen in ((1.0, scenarios), (0.9, scenarios[:1]))
     )

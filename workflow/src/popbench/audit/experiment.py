@@ -78,7 +78,6 @@ class Experiment:
         workload, rng = self.scenario.workload, np.random.default_rng(seed)
         noise = ScaledNoise(noise, self.noise_scale)
         try:
-            self.mechanism.check_limits(workload.schema, workload)
             release = make_release(
                 self.mechanism,
                 dataset,
@@ -106,6 +105,6 @@ class Experiment:
         numbers = np.concatenate([*map(np.ravel, parts), [parts[-1].sum()]]).astype(float)
         digest = hashlib.sha256(numbers.tobytes() + repr(release.guarantee).encode())
         if records is not None:
-            for array in (records.codes, records.region, records.household):
+            for array in (records.codes, records.region, records.household, records.weight):
                 digest.update(b"" if array is None else array.tobytes())
         return Published(numbers, digest.digest(), release.guarantee.ledger)

@@ -7,7 +7,7 @@ import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
-from popbench.data.schema import Feature, Rule, Schema
+from popbench.data.schema import Feature, Rule, Schema, Weighting
 from popbench.queries.tables import Axis, Table
 from popbench.queries.workload import Workload, make_query
 
@@ -16,6 +16,7 @@ _SIZES = (2, 2, 3)
 _TARGET = (1, 1, 2)  # nobody else has the last value, so a domain read from the data shows
 _IMPOSSIBLE = (0, 0, 2)
 _FEW, _MANY = 40, 4000
+_WEIGHTS = (1.0, 4.5, 10.0, 99.0, 30.0)  # dealt in turn, within and at the ends of the bands
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def large_scenarios(unit: str, levels: int, *, prior: bool = False) -> list[Scen
     if prior:
         informed = replace(base, prior=_people(base.schema, _MANY // 2, 0.2))
         found.append(_added("tables and a prior", workloads["tables"], informed, unit))
-    return [*found, _exchanged(base, unit)]
+    return [*found, _exchanged(base, unit), _weighted(base, unit)]
 
 
 def _schema(levels: int, branches: int) -> Schema:
@@ -112,6 +113,23 @@ def _added(name: str, workload: Workload, base: Population, unit: str) -> Scenar
     )
     stranger = replace(_people(base.schema, _MANY // 4 + 1, 0.9), prior=base.prior)
     return Scenario(name, workload, base, neighbours, stranger)
+
+
+def _weighted(plain: Population, unit: str) -> Scenario:
+    schema = replace(plain.schema, weight=Weighting("weight", (1.0, 10.0, 100.0)))
+    scenario = _added("tables and weights", _workloads(schema)["tables"], plain, unit)
+
+    def weighted(people: Population, target: float) -> Population:
+        weight = np.resize(_WEIGHTS, len(people))
+        weight[len(plain) :] = target
+        return replace(people, schema=schema, weight=weight)
+
+    return replace(
+        scenario,
+        base=weighted(plain, 0),
+        neighbours=tuple(map(weighted, scenario.neighbours, itertools.cycle(_WEIGHTS))),
+        stranger=weighted(scenario.stranger, 0),
+    )
 
 
 def _exchanged(plain: Population, unit: str) -> Scenario:
