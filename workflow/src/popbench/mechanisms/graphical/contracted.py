@@ -17,6 +17,9 @@ from popbench.mechanisms.rounding import draw
 
 Tensor = tuple[Clique, int]  # its columns in the order stored, and where it starts
 
+# Innermost loops must be long enough to vectorise, and their blocks small enough for the cache.
+_SHORTEST_LOOP, _GOOD_LOOP = 32, 64
+
 
 class ContractedModel(FittedModel):
     def _prepare(self, measured_cells: int) -> int:
@@ -75,20 +78,29 @@ class ContractedModel(FittedModel):
     def _cells_of_product(self, pair: tuple[Tensor, Tensor]) -> int:
         return self._cells(tuple({*pair[0][0], *pair[1][0]}))
 
+    def _tail(self, columns: Clique, cells: int) -> Clique:
+        """The fewest last columns that have so many cells, or all."""
+        while self._cells(columns[1:]) >= cells:
+            columns = columns[1:]
+        return columns
+
     def _multiply(self, a: Tensor, b: Tensor, summed: Clique) -> Tensor:
-        """Plan out[both, left, right] = Σ a[both, left, summed] × b[both, summed, right]."""
+        """Plan one product, in the groups of columns that `products` describes."""
         if self._cells(a[0]) > self._cells(b[0]):
             a, b = b, a
-        both = tuple(c for c in b[0] if c in a[0] and c not in summed)
-        left, right = (tuple(c for c in x if c not in both + summed) for x in (a[0], b[0]))
-        # Leading columns of a long row join `both`, so that a block of b stays in the cache.
-        while len(right) > 1 and self._cells(right[1:]) >= 256:
-            both, right = both + right[:1], right[1:]
-        row = [a[1], b[1], self._end, *map(self._cells, (both, left, summed, right)), self._mapped]
-        self._products.append(row)
-        for table, groups in ((a, (both, left, summed)), (b, (both, summed, right))):
-            self._maps += [self._cell_map(axes, table[0]).astype(np.uint32) for axes in groups]
-            self._mapped += sum(map(self._cells, groups))
-        made = (both + left + right, self._end)
+        left = tuple(c for c in a[0] if c not in b[0] + summed)
+        right = tuple(c for c in b[0] if c not in a[0] + summed)
+        lane: Clique = ()
+        if self._cells(right) >= _SHORTEST_LOOP:
+            right = self._tail(right, _GOOD_LOOP)
+        else:
+            lane = self._tail(tuple(c for c in b[0] if c not in right + summed), _GOOD_LOOP)
+        outer = tuple(c for c in b[0] if c not in right + summed + lane)
+        sizes = map(self._cells, (outer, left, summed, right, lane))
+        self._products.append([a[1], b[1], self._end, *sizes, self._mapped])
+        for (columns, _), block in ((a, left + summed + lane), (b, summed + right + lane)):
+            self._maps += [self._cell_map(x, columns).astype(np.uint32) for x in (outer, block)]
+            self._mapped += self._cells(outer) + self._cells(block)
+        made = (outer + left + right + lane, self._end)
         self._end += self._cells(made[0])
         return made

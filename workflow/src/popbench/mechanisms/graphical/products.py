@@ -1,8 +1,11 @@
 """Compiled products of pairs of tables, and their derivatives.
 
-A row of the plan holds where a, b and their product start in `values`; the sizes of the groups of
-columns (both, left, summed, right); and where its six runs of `offsets` start. These place each
-cell of a group in a (both, left, summed) and in b (both, summed, right).
+A product is out[outer, left, right, lane] = Σ a[outer, left, summed, lane] × b[outer, summed,
+right, lane], where each name is a group of columns. For each cell of `outer`, both operands are
+copied into small blocks, so that the innermost loop runs over neighbours in memory.
+
+A row of the plan holds where a, b and out start in `values`; the sizes of outer, left, summed,
+right and lane; and where its `offsets` start, which place outer and the block in a, then in b.
 """
 
 import numpy as np
@@ -39,10 +42,11 @@ def shares_from(
 def contract(plan: np.ndarray, offsets: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> None:
     """Fill in every product, then the derivative of the whole sum in every table, up to scale."""
     scales = np.ones(len(plan))
-    block = np.empty((2, (plan[:, 5] * plan[:, 6]).max()))
+    blocks = np.empty((4, (np.maximum(plan[:, 4], plan[:, 6]) * plan[:, 5] * plan[:, 7]).max()))
     for step in range(len(plan)):
-        _multiply(plan[step], offsets, values, block[0])
-        out = values[plan[step, 2] :][: plan[step, 3] * plan[step, 4] * plan[step, 6]]
+        row = plan[step]
+        out = values[row[2] : row[2] + row[3] * row[4] * row[6] * row[7]]
+        _multiply(row, offsets, values, blocks)
         mass = 0.0
         for cell in range(len(out)):
             mass += out[cell]
@@ -51,28 +55,32 @@ def contract(plan: np.ndarray, offsets: np.ndarray, values: np.ndarray, slopes: 
             for cell in range(len(out)):
                 out[cell] *= scales[step]
     for step in range(len(plan) - 1, -1, -1):
-        _differentiate(plan[step], offsets, values, slopes, scales[step], block[0], block[1])
+        _differentiate(plan[step], offsets, values, slopes, scales[step], blocks)
 
 
 @njit(cache=True, fastmath=True)
-def _multiply(row: np.ndarray, offsets: np.ndarray, values: np.ndarray, block: np.ndarray) -> None:
-    both, left, summed, right = row[3:7].astype(np.uint64)
-    a_both, a_left, a_summed, b_both, b_summed, b_right = _runs(row, offsets)
-    a, b, out = values[row[0] :], values[row[1] :], values[row[2] :]
-    for n in range(both):
-        for k in range(summed):
-            first = b_both[n] + b_summed[k]
-            for r in range(right):
-                block[k * right + r] = b[first + b_right[r]]
+def _multiply(row: np.ndarray, offsets: np.ndarray, values: np.ndarray, blocks: np.ndarray) -> None:
+    outer, left, summed, right, lane = row[3:8].astype(np.uint64)
+    a_outer, a_block, b_outer, b_block = _runs(row, offsets)
+    a, b, out, width = blocks[0], blocks[1], values[row[2] :], right * lane
+    all_a, all_b = values[row[0] :], values[row[1] :]
+    for n in range(outer):
+        _gather(all_a, a_outer[n], a_block, a)
+        _gather(all_b, b_outer[n], b_block, b)
         for m in range(left):
-            line, first = (n * left + m) * right, a_both[n] + a_left[m]
-            factor = a[first + a_summed[0]]
-            for r in range(right):
-                out[line + r] = factor * block[r]
-            for k in range(np.uint64(1), summed):
-                factor = a[first + a_summed[k]]
+            line = (n * left + m) * width
+            for r in range(width):
+                out[line + r] = 0.0
+            for k in range(summed):
+                of_a, of_b = (m * summed + k) * lane, k * width
+                if lane == 1:
+                    factor = a[of_a]
+                    for r in range(right):
+                        out[line + r] += factor * b[of_b + r]
+                    continue
                 for r in range(right):
-                    out[line + r] += factor * block[k * right + r]
+                    for i in range(lane):
+                        out[line + r * lane + i] += a[of_a + i] * b[of_b + r * lane + i]
 
 
 @njit(cache=True, fastmath=True)
@@ -82,44 +90,53 @@ def _differentiate(
     values: np.ndarray,
     slopes: np.ndarray,
     scale: float,
-    block: np.ndarray,
-    by_block: np.ndarray,
+    blocks: np.ndarray,
 ) -> None:
-    both, left, summed, right = row[3:7].astype(np.uint64)
-    a_both, a_left, a_summed, b_both, b_summed, b_right = _runs(row, offsets)
-    a, b = values[row[0] :], values[row[1] :]
-    by_a, by_b, by_out = slopes[row[0] :], slopes[row[1] :], slopes[row[2] :]
-    by_a[: a_both.max() + a_left[-1] + a_summed[-1] + 1] = 0.0
-    for n in range(both):
-        for k in range(summed):
-            first = b_both[n] + b_summed[k]
-            for r in range(right):
-                block[k * right + r] = b[first + b_right[r]]
-                by_block[k * right + r] = 0.0
+    outer, left, summed, right, lane = row[3:8].astype(np.uint64)
+    a_outer, a_block, b_outer, b_block = _runs(row, offsets)
+    a, b, by_a, by_b, width = blocks[0], blocks[1], blocks[2], blocks[3], right * lane
+    all_a, all_b = values[row[0] :], values[row[1] :]
+    by_all_a, by_all_b, by_out = slopes[row[0] :], slopes[row[1] :], slopes[row[2] :]
+    # A cell of a can lie in several blocks; a cell of b lies in one.
+    by_all_a[: a_outer.max() + a_block.max() + 1] = 0.0
+    for n in range(outer):
+        _gather(all_a, a_outer[n], a_block, a)
+        _gather(all_b, b_outer[n], b_block, b)
+        for cell in range(len(a_block)):
+            by_a[cell] = 0.0
+        for cell in range(len(b_block)):
+            by_b[cell] = 0.0
         for m in range(left):
-            line, first = (n * left + m) * right, a_both[n] + a_left[m]
+            line = (n * left + m) * width
             for k in range(summed):
-                factor, slope = a[first + a_summed[k]], 0.0
+                of_a, of_b = (m * summed + k) * lane, k * width
+                if lane == 1:
+                    factor, slope = a[of_a], 0.0
+                    for r in range(right):
+                        slope += by_out[line + r] * b[of_b + r]
+                        by_b[of_b + r] += by_out[line + r] * factor
+                    by_a[of_a] = slope
+                    continue
                 for r in range(right):
-                    slope += by_out[line + r] * block[k * right + r]
-                    by_block[k * right + r] += by_out[line + r] * factor
-                by_a[first + a_summed[k]] += scale * slope
-        for k in range(summed):
-            first = b_both[n] + b_summed[k]
-            for r in range(right):
-                by_b[first + b_right[r]] = scale * by_block[k * right + r]
+                    for i in range(lane):
+                        slope = by_out[line + r * lane + i]
+                        by_a[of_a + i] += slope * b[of_b + r * lane + i]
+                        by_b[of_b + r * lane + i] += slope * a[of_a + i]
+        for cell in range(len(a_block)):
+            by_all_a[a_outer[n] + a_block[cell]] += scale * by_a[cell]
+        for cell in range(len(b_block)):
+            by_all_b[b_outer[n] + b_block[cell]] = scale * by_b[cell]
+
+
+@njit(cache=True, inline="always")
+def _gather(table: np.ndarray, first: int, places: np.ndarray, block: np.ndarray) -> None:
+    for cell in range(len(places)):
+        block[cell] = table[first + places[cell]]
 
 
 @njit(cache=True)
 def _runs(row: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, ...]:
-    both, left, summed, right = row[3:7]
-    of_a = offsets[row[7] :]
-    of_b = of_a[both + left + summed :]
-    return (
-        of_a[:both],
-        of_a[both : both + left],
-        of_a[both + left : both + left + summed],
-        of_b[:both],
-        of_b[both : both + summed],
-        of_b[both + summed : both + summed + right],
-    )
+    outer, left, summed, right, lane = row[3:8]
+    of_a = offsets[row[8] :][: outer + left * summed * lane]
+    of_b = offsets[row[8] + len(of_a) :][: outer + summed * right * lane]
+    return of_a[:outer], of_a[outer:], of_b[:outer], of_b[outer:]
