@@ -12,7 +12,7 @@ from made_up_study import workload, write_study
 from popbench.commands import release
 from popbench.reporting.findings import recommendation, regions
 from popbench.reporting.findings.decision import Advice, decisions
-from popbench.reporting.findings.remedies import weak_tables
+from popbench.reporting.findings.remedies import untried_remedies, weak_tables
 from popbench.reporting.jobs import write_decision
 from popbench.reporting.view import StudyView
 
@@ -57,16 +57,17 @@ def test_a_table_that_never_passes_is_held_back_and_costs_no_privacy(tmp_path):
     assert choice(decision) == ("fusion", 1, Advice.PARTLY_MET)
     assert "passes 5 of 6 checks" in recommendation.reason(decision)
     (weak,) = weak_tables(view, decision)
-    assert weak.name == "language" and len(weak.measured) == 1
-    assert "only for the whole population (down_to: all)" in weak.measured[0]
-    assert "Wider groups" in weak.untried[0] and "Fewer tables" in weak.untried[1]
+    assert weak.name == "language" and len(weak.remedies) == 1
+    assert "only for the whole population (down_to: all)" in weak.remedies[0]
+    ideas = [idea[:12] for idea in untried_remedies(decision)]
+    assert ideas == ["Wider groups", "Fewer tables", "A larger ε t"]
 
 
 def test_no_epsilon_beyond_reason_or_the_total_budget_is_chosen(tmp_path):
     view, decision = decide(tmp_path, epsilons=(1.0, 50.0))
     assert choice(decision) == ("fusion", 1, Advice.PARTLY_MET)
     assert "ε = 50, which protects people very little" in recommendation.cautions(view, decision)[0]
-    assert "it passes at ε = 50" in weak_tables(view, decision)[0].measured[1]
+    assert "ε = 50 is enough" in weak_tables(view, decision)[0].remedies[1]
     config = {"datasets": {"town": {"total_budget": {"epsilon": 2}}}}
     view, decision = decide(tmp_path, study={"config": config})
     assert decision.chosen.epsilon == 1
@@ -102,7 +103,7 @@ def test_a_bad_loss_at_one_level_is_said(tmp_path):
 
 def test_a_pass_that_other_seeds_could_overturn_is_said(tmp_path):
     view, decision = decide(tmp_path, seeds=2, scores=lambda *place: {"share": [0.89, 0.95]})
-    assert "too few seeds to tell whether 6 of" in recommendation.cautions(view, decision)[0]
+    assert "too few seeds to be sure of 6 results" in recommendation.cautions(view, decision)[0]
 
 
 def test_the_worst_regions_come_first(tmp_path):

@@ -141,7 +141,7 @@ def test_the_first_screen_is_enough_to_act_on(visit):
         "9 in 10 counts of 100 or more are within 10%",
         "A typical count by county is off by 6.9 people",
         "Weak tables: none.",
-        "Weak regions: 2 of 5, namely Birch and Ash.",
+        "Weak regions: 2 of 5, namely “Birch” and “Ash”.",
         "Everything adds up. The 90% margins of error held 92% of true counts.",
         "--dataset town --workload own --mechanism fusion --epsilon 3",
     ]:
@@ -156,7 +156,7 @@ def test_the_evidence_has_the_studys_numbers(visit):
         "1 fusion at most 74 times in 100 12 people 5 of 6",  # (1 + tanh(1/2)) / 2
         "fusion 0.125 3 3 mst 0.125 none up to 3 none up to 3",
         "language 0.125 3",
-        "Birch county 300 30 6.9 ✗ 77%",
+        "county Birch 300 30 6.9 ✗ 77%",
         "Child 150 150 140 to 160 150 154 144 to 164",
         "900 911 ✗ 901 to 921",
         "mst 30.7 none 3% 30 a run +201 too high beyond chance",

@@ -63,10 +63,10 @@ class Pen:
         if panel.marks and min(ys) > 0:  # room for their labels
             ys.append(min(ys) * (min(ys) / max(ys)) ** (0.07 * len(panel.marks)))
         if panel.target is not None:
-            ys += [panel.target - 5, panel.target]
+            ys += [panel.target - 5, min(panel.target + 5, 100)]
             axes.axhline(panel.target, color="#444444", linewidth=0.9, linestyle="--", zorder=1)
             across = axes.get_yaxis_transform()
-            axes.text(1, panel.target, "target", ha="right", va="top", transform=across)
+            axes.text(0.2, panel.target, "target", va="bottom", color="#444444", transform=across)
         set_axis(axes, "x", panel.x, xs)
         set_axis(axes, "y", panel.y, [0, 1] if panel.kind == "difference" else ys)
         for series in panel.series:

@@ -70,8 +70,8 @@ def cautions(view: StudyView, decision: Decision) -> list[str]:
         return found
     if unsure := len(decision.unsure):
         found.append(
-            f"With {counted(chosen.seeds, 'trial run')}, there are too few seeds to tell whether "
-            f"{counted(unsure, 'of the passes', 'of the passes')} would repeat. Raise run.seeds."
+            f"With {counted(chosen.seeds, 'trial')}, there are too few seeds to be sure of "
+            f"{counted(unsure, 'result')} that met the target. Raise run.seeds to find out."
         )
     if view.settings(dataset).get("domains") == "from_data":
         found.append(
@@ -97,7 +97,9 @@ def command(view: StudyView, decision: Decision, config: Path) -> str:
     for flag, value in options:
         words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
     gives_margins = view.study["mechanisms"][chosen.entrant.name].get("gives_margins")
-    return shlex.join(words + ["--margins"] * bool(view.study.get("margins") and gives_margins))
+    is_weighted = view.datasets[case.dataset].get("weighted")
+    had_margins = view.study.get("margins") and gives_margins and not is_weighted
+    return shlex.join(words + ["--margins"] * bool(had_margins))
 
 
 def rounded(value: float) -> str:

@@ -45,7 +45,7 @@ def span(interval: Interval) -> str:
 
 
 def share_span(share: Interval) -> str:
-    if share.seeds < 3 or too_wide(share.low, share.high):
+    if too_wide(share.low, share.high):
         return TOO_FEW_SEEDS
     return " to ".join(dict.fromkeys(map(percent, (share.low, share.high))))
 

@@ -1,6 +1,7 @@
 """The first screen: what to do, how good the result is, and what to watch."""
 
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def summary(
         "errors": _errors(view, decision),
         "weak_tables": _weak_tables(view, decision),
         "weak_regions": _weak_regions(scores),
+        "holds_back": bool(chosen.having(MISSES, SWAMPED)),
         "soundness": _soundness(view, decision),
         "cautions": [*recommendation.cautions(view, decision), *_untested(view, decision)],
         "command": recommendation.command(view, decision, config) if decision.recommends else "",
@@ -56,28 +58,36 @@ def _errors(view: StudyView, decision: Decision) -> PageTable:
 def _weak_tables(view: StudyView, decision: Decision) -> str:
     if decision.goal is None:
         return ""
-    names = [
-        f"“{shortened(weak.name, 50)}” "
-        + place(view.levels(decision.case.dataset), [part.level for part in weak.parts])
-        for weak in weak_tables(view, decision)
-    ]
-    if not names:
+    chosen, weak = decision.chosen, weak_tables(view, decision)
+    levels = view.levels(decision.case.dataset)
+    if not weak:
         return "none."
-    more = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED] + [f"and {more:,} more"] * (more > 0)) + "."
+    if not any(chosen.tables):
+        return f"the counts {place(levels, [part.level for part in weak[0].parts])}."
+    if len(weak) <= _MOST_NAMED:
+        places = (place(levels, [part.level for part in each.parts]) for each in weak)
+        return "; ".join(f"{_quoted(w.name)} {p}" for w, p in zip(weak, places, strict=True)) + "."
+    tally = Counter(part.level for each in weak for part in each.parts)
+    many = (f"{n} of {len(chosen.at(at))} {place(levels, [at])}" for at, n in sorted(tally.items()))
+    worst = listed(_quoted(each.name) for each in weak[:_MOST_NAMED])
+    return f"{listed(many)}. The worst are {worst}."
+
+
+def _quoted(name: str) -> str:
+    return f"“{shortened(name, 50)}”"
 
 
 def _weak_regions(scores: pd.DataFrame) -> str:
     if scores.empty:
         return ""
     weak, every, sampled = regions.tally(scores)
-    names = [shortened(name, 50) for name in scores["region"][scores["weak"]]]
+    names = [_quoted(name) for name in scores["region"][scores["weak"]]]
     if not names:
         return "none in a sample of regions." if sampled else f"none of the {every:,}."
     if not sampled and weak <= _MOST_NAMED:
         return f"{weak:,} of {every:,}, namely {listed(names)}."
     many = (f"about {rounded(weak)}" if weak else "a few") if sampled else f"{weak:,}"
-    return f"{many} of {every:,}. The worst: {listed(names[:_MOST_NAMED])}."
+    return f"{many} of {every:,}. The worst are {listed(names[:_MOST_NAMED])}."
 
 
 def _soundness(view: StudyView, decision: Decision) -> list[str]:

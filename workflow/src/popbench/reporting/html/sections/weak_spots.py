@@ -1,6 +1,7 @@
 """The chosen release, table by table and region by region."""
 
 import math
+from collections import defaultdict
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ from popbench.reporting.findings import regions
 from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.levels import place
 from popbench.reporting.findings.recommendation import people, rounded
-from popbench.reporting.findings.remedies import table_name, weak_tables
+from popbench.reporting.findings.remedies import table_name, untried_remedies, weak_tables
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED, Goal, Part
 from popbench.reporting.html.page import Cell, PageTable, Row, share_against, share_span
 from popbench.reporting.view import StudyView
@@ -28,21 +29,19 @@ def tables_section(view: StudyView, decision: Decision, goal: Goal) -> dict[str,
         for table in chosen.tables
     ]
     columns = ["Table", *(view.levels(dataset)[level] for level in chosen.levels)]
-    weak = weak_tables(view, decision)
+    alike = defaultdict(list)
+    for weak in weak_tables(view, decision):
+        where = place(view.levels(dataset), [part.level for part in weak.parts])
+        alike[where, "\n".join(weak.remedies) or "Nothing that this study tried."].append(weak.name)
     remedies: list[Row] = [
-        [
-            each.name,
-            place(view.levels(dataset), [part.level for part in each.parts]),
-            Cell("\n".join(each.measured) or "Nothing that this study tried."),
-        ]
-        for each in weak
+        ["; ".join(names), where, Cell(advice)] for (where, advice), names in alike.items()
     ]
-    heads = ["Table", "Hold back", "What would help"]
+    heads = ["Tables", "Hold back", "What would help"]
     caption = f"Share of {goal.large} that are {goal.close}"
     return {
         "grid": PageTable(caption, columns, rows, stacks=True),
         "remedies": PageTable("What cannot be published at this ε", heads, remedies, stacks=True),
-        "untried": list(dict.fromkeys(idea for each in weak for idea in each.untried)),
+        "untried": untried_remedies(decision),
     }
 
 
@@ -52,7 +51,7 @@ def regions_section(
     levels, close = view.levels(decision.case.dataset), f"Large counts {goal.close}"
     worst: list[Row] = [
         [
-            Cell(row.region, levels[row.level]),
+            f"{levels[row.level]} {row.region}",
             f"{row.population:,}",
             rounded(row.mean_count),
             rounded(row.mean_abs_error),
@@ -81,11 +80,11 @@ def _part(part: Part | None, goal: Goal) -> Cell:
     if part is None:
         return Cell("not published", tone="muted")
     cell = _verdict(part.verdict, part.share.value, goal)
-    notes = [f"typically off by {people(part.error)}"]
+    note = f"off by {people(part.error)}"
     # Where every share would say that there are too few seeds, the page says so once.
-    if part.large_counts and part.share.seeds > 2 and part.share.low < part.share.high:
-        notes.insert(0, share_span(part.share))
-    return Cell(cell.text, "; ".join(notes), cell.tone)
+    if part.share.seeds > 2 and part.share.low < part.share.high:
+        note += f" · {share_span(part.share)}"
+    return Cell(cell.text, note, cell.tone)
 
 
 def _verdict(verdict: str, share: float, goal: Goal) -> Cell:
