@@ -32,6 +32,8 @@ def claim_blocks(view: StudyView) -> list[dict[str, Any]]:
             )
         )
         rows = [_claim(view, known[row.claim], row) for row in claims.itertuples()]
+        if set(tally.index) == {UNTESTABLE}:
+            rows, summary = [], "No claim can be tested"
         drawn = f", queries {DRAWS[draw]}" if draw else ""
         columns = ["Claim", "Verdict", "Paper", "Ours", "Holds if", "Detail"]
         title = f"On {about(view.datasets[dataset])}{drawn}. {summary}."
