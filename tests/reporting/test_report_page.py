@@ -186,7 +186,7 @@ def test_on_own_data_the_papers_claims_are_an_appendix(report):
     ("name", "said", "has_command"),
     [
         ("one_of_each", "aim failed on Town: out of memory", True),
-        ("version_1", "At ε = 1, use mst", True),
+        ("version_1", "ε = 1</span>, use mst", True),
         ("too_small", "the data is too small for any sensible ε", False),
         ("no_guarantee", "Nothing can be recommended", False),
     ],
