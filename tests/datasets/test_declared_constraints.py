@@ -137,6 +137,11 @@ def test_a_bad_weight_is_refused_by_line(weight, message):
         with_weights("2", weight, "2", "2")
 
 
+def test_a_weight_just_beyond_the_bins_is_kept_with_a_note(capsys):
+    assert with_weights("50", "50.1", "50", "50").weight[1] == 50.1
+    assert "at line 3: 50.1" in capsys.readouterr().err
+
+
 def test_a_schema_read_from_the_data_is_never_for_publication():
     for domains in ("public", "from_data"):
         people = load(domains=domains)

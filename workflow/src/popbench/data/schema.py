@@ -1,6 +1,6 @@
 """What is public about a dataset: its features, their values and its regions."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -86,7 +86,10 @@ class Schema:
         return len(self.features)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        # `asdict` copies deeply, which takes seconds for a large hierarchy.
+        small = asdict(replace(self, hierarchy=Hierarchy((), ()), uninhabited=()))
+        tree = {"columns": self.hierarchy.columns, "leaves": self.hierarchy.leaves}
+        return small | {"hierarchy": tree, "uninhabited": self.uninhabited}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":

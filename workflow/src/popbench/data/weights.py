@@ -1,5 +1,6 @@
 """From a table's text to survey weights."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from popbench.data.labels import plain_number
 from popbench.data.schema import Weighting
 from popbench.errors import PopbenchError
 from popbench.io.tables import read_numbers, rows_at_fault
+
+_MOST_TRIMMED = 0.001
 
 
 def read_weights(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
@@ -23,13 +26,19 @@ def read_weights(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarr
 
 
 def read_banded_weights(table: pd.DataFrame, weighting: Weighting, path: str | Path) -> np.ndarray:
-    """The bins bound what one person can add to a count, so every weight must be inside them."""
+    """A release counts a weight beyond the bins as the nearest edge, so few may lie there."""
     weights = read_weights(table, weighting.column, path)
     low, high = weighting.bins[0], weighting.bins[-1]
-    if (wrong := (weights > high) | ((weights < low) & (weights > 0))).any():
-        raise PopbenchError(
+    trimmed = np.abs(weights - weights.clip(low, high)) * (weights > 0)
+    if trimmed.any():
+        share, outside = trimmed.sum() / weights.sum(), trimmed > 0
+        fault = (
             f"{path}: the weight '{weighting.column}' is outside its bins, {plain_number(low)} to "
-            f"{plain_number(high)}, in {rows_at_fault(table, wrong)}: "
-            f"{plain_number(weights[wrong.argmax()])}. Widen `weight.bins`, or trim the weights."
+            f"{plain_number(high)}, in {rows_at_fault(table, outside)}: "
+            f"{plain_number(weights[outside.argmax()])}. Counting such weights as the nearest edge "
+            f"moves {100 * share:.2g}% of the total."
         )
+        if share > _MOST_TRIMMED:
+            raise PopbenchError(f"{fault} Widen `weight.bins`.")
+        print(fault, file=sys.stderr)
     return weights

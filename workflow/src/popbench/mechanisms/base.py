@@ -70,6 +70,9 @@ class Mechanism(BaseModel, ABC):
     def check_limits(self, schema: Schema, workload: Workload | None) -> None:
         """Refuse, from public facts alone, what `run` could not do. None: not yet known."""
 
+    def check_epsilon(self, epsilon: float) -> None:
+        """Refuse an ε at which `run` could not work."""
+
     def title(self) -> str:
         """The label, where it depends on the options."""
         return self.label

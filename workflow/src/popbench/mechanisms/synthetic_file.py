@@ -68,6 +68,9 @@ class SyntheticFile(Mechanism):
             raise PopbenchError(f"{path} holds nobody. Export it again.")
         return SyntheticRecords(records) if theirs == ours else ScaledFile(records, theirs, ours)
 
+    def check_epsilon(self, epsilon: float) -> None:
+        self._file_for(epsilon)
+
     def unprotected(self) -> tuple[str, ...]:
         return (f"Another tool made {self.path}; popbench cannot vouch for its privacy.",)
 

@@ -79,5 +79,6 @@ def notes(schema: Schema) -> list[str]:
     return [
         f"Counts are weighted by '{schema.weight.column}'. The guarantee covers the file as given, "
         "each row with its weight, and not how the weights were made: if one person's answers "
-        "changed other people's weights, that is not protected."
+        "changed other people's weights, that is not protected. A weight beyond the declared "
+        "bins counts as their nearest edge."
     ]
