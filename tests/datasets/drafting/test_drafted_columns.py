@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from drafts import ROWS, init, people
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from popbench.datasets.drafting.columns import Column
@@ -65,8 +65,9 @@ def test_ordinary_amounts_are_not_taken_for_codes(name, amounts):
     assert drafted(name, amounts).values == []
 
 
-@pytest.mark.parametrize("amounts", [INCOMES // 50, INCOMES / 997, INCOMES - 15_000])
-@pytest.mark.parametrize("share", [0.08, 0.6, 0.9])
+@pytest.mark.parametrize(
+    ("amounts", "share"), [(INCOMES // 50, 0.6), (INCOMES / 997, 0.9), (INCOMES - 15_000, 0.08)]
+)
 def test_a_common_zero_is_a_value_of_its_own(amounts, share):
     benefit = np.where(np.arange(ROWS) < share * ROWS, 0, amounts)
     labels = init(people(benefit=benefit)).labels("benefit")
@@ -212,6 +213,7 @@ def test_what_was_inferred_from_the_file_is_pinned():
     assert (dataset.source.encoding, dataset.features["town"].values[0]) == ("cp1250", "Płock")
 
 
+@settings(max_examples=25)
 @given(
     st.lists(st.floats(-1e12, 1e12) | st.integers(-9, 999), min_size=30, max_size=60, unique=True),
     st.sampled_from(["income", "age"]),

@@ -52,7 +52,7 @@ NIST = json.dumps(
         "region": {"values": {"n": "North", "s": "South", "e": "East", "w": "West"}},
         "sex": {"description": "Sex", "values": {"1": "Male", "2": "Female"}},
         "age": {"values": {"min": 0, "max": 99}},
-        "income": {"values": {"": "Not asked", "0": "None", "min": -5000, "max": 999999}},
+        "income": {"values": {"": "Not asked", "min": -5000, "max": 999999}},
         "PWGTP": {"values": {"min": 1, "max": 9999}},
         "note": {"description": "Listed elsewhere"},
     }
@@ -80,7 +80,13 @@ def with_codebook(frame, text=PLAIN, *flags):
 
 @pytest.mark.parametrize(
     "text",
-    [PLAIN, PUMS, NIST, "\ufeff" + PUMS.replace("\n", "\r\n"), PLAIN.replace(",", ";").title()],
+    [
+        PLAIN,
+        PUMS,
+        NIST,
+        "\ufeffsep=,\n" + PUMS.replace("\n", "\r\n"),
+        PLAIN.replace(",", ";").title(),
+    ],
     ids=["plain", "pums", "nist", "pums from Windows", "plain from a spreadsheet"],
 )
 def test_each_form_gives_the_same_public_domains(text):

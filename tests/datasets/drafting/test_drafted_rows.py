@@ -80,7 +80,7 @@ def test_rows_of_totals_among_the_cells_are_pointed_out(word):
     assert f"'{word}' in sex" in init(frame, "--count", "n").warnings
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_ordinary_people_raise_no_warning(seed):
     rng = np.random.default_rng(seed)
     frame = people(

@@ -67,7 +67,7 @@ def read_blocks(dataset: DatasetConfig, path: Path) -> Population:
 
 
 def _geoids(table: pd.DataFrame, path: Path) -> np.ndarray:
-    texts = table["GEOID"].astype("str")
+    texts = table["GEOID"].astype("str").str.removesuffix(".0")
     # A spreadsheet drops the zero that starts the codes of the first states.
     _refuse(
         ~texts.str.fullmatch("[0-9]{14,15}").to_numpy(dtype=bool),

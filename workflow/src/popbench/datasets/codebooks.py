@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from popbench.data.labels import bin_edges
+from popbench.data.labels import bin_edges, without_point
 from popbench.errors import PopbenchError
 from popbench.io.tables import read_table, read_text
 from popbench.io.text import clean, fold
@@ -16,7 +16,7 @@ from popbench.queries.conditions import BLANK
 
 _NUMBER = r"[-+]?\d+(?:\.\d+)?"
 _RANGE = re.compile(rf"({_NUMBER})\s*\.\.\s*({_NUMBER})")
-_PUMS_START = re.compile(r'"?NAME"?([,;\t])"?\w+"?\1"?[CN]"?\1')
+_PUMS_START = re.compile(r'(?:sep=.\s+)?(?="?NAME"?([,;\t]) *"?\w+"?\1 *"?[CN]"?\1)')
 _HEADINGS = {
     "column": ("column", "variable", "var", "field", "name"),
     "value": ("value", "code"),
@@ -39,13 +39,17 @@ class Definition:
     bins: dict[tuple[float, float], str] = field(default_factory=dict)
 
 
-class Codebook(dict[str, Definition]):
-    def __missing__(self, column: str) -> Definition:
-        return self.setdefault(column, Definition())
+@dataclass
+class Codebook:
+    """Columns are known whatever their case, as they are in a file."""
+
+    definitions: dict[str, Definition] = field(default_factory=dict)
+
+    def define(self, column: str) -> Definition:
+        return self.definitions.setdefault(fold(column), Definition())
 
     def entry(self, column: str) -> Definition | None:
-        alike = [entry for name, entry in self.items() if fold(name) == fold(column)]
-        return self.get(column) or (alike[0] if len(alike) == 1 else None)
+        return self.definitions.get(fold(column))
 
 
 def read_codebook(path: str) -> Codebook:
@@ -57,10 +61,10 @@ def read_codebook(path: str) -> Codebook:
     if text.startswith(("{", "[")):
         codebook = _from_json(text, path)
     elif found := _PUMS_START.match(text):
-        codebook = _from_pums(text, found[1], path)
+        codebook = _from_pums(text[found.end() :], found[1], path)
     else:
         codebook = _from_table(path)
-    if not codebook:
+    if not codebook.definitions:
         raise PopbenchError(f"{path} describes no column. {_FORMS}")
     return codebook
 
@@ -68,14 +72,15 @@ def read_codebook(path: str) -> Codebook:
 def _from_pums(text: str, separator: str, path: str) -> Codebook:
     """Rows are `NAME,column,type,width,description` and `VAL,column,type,width,from,to,label`."""
     codebook = Codebook()
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for row in rows:
             match [clean(cell) for cell in row]:
                 case ["NAME", column, _, _, description, *_]:
-                    codebook[column].description = description
+                    codebook.define(column).description = description
                 case ["VAL", column, kind, _, first, last, label, *_]:
-                    _add_pums_values(codebook[column], kind == "N", first, last, label)
+                    first, last = without_point(first), without_point(last)
+                    _add_pums_values(codebook.define(column), kind == "N", first, last, label)
                 case cells if any(cells):
                     raise ValueError("it is not a whole NAME or VAL row")
     except (ValueError, csv.Error) as error:
@@ -110,14 +115,14 @@ def _from_json(text: str, path: str) -> Codebook:
     for column, block in columns.items():
         if isinstance(block, dict):
             try:
-                codebook[clean(column)] = _json_entry(block)
+                codebook.definitions[fold(column)] = _json_entry(block)
             except (ValueError, TypeError) as error:
                 raise PopbenchError(f"{path}, under '{column}': {error}. Correct it.") from None
     return codebook
 
 
 def _json_entry(block: dict[str, Any]) -> Definition:
-    entry = Definition(clean(str(block.get("description", ""))))
+    entry = Definition(clean(str(block.get("description") or "")))
     values = block.get("values", {})
     if isinstance(values, list):
         values = dict.fromkeys(map(str, values), "")
@@ -145,7 +150,7 @@ def _from_table(path: str) -> Codebook:
         try:
             if not column:
                 raise ValueError("it names no column")
-            _add_plain_value(codebook[column], value, label)
+            _add_plain_value(codebook.define(column), value, label)
         except ValueError as error:
             raise PopbenchError(
                 f"{path}, {table.index.name} {line}: {error}. Correct it."

@@ -63,6 +63,8 @@ def _feature(name: str, entry: Definition) -> Drafted:
             values = in_order([*values, *{str(n) for n in numbers if matcher.code(str(n)) < 0}])
         else:
             bins = _bins(name, low, high, is_whole, values, labels)
+            if low <= 0 and quantities.is_wide(low, high) and Matcher(values).code("0") < 0:
+                values.append("0")
     labels = {key: label for key, label in labels.items() if label != key}
     return Drafted(bins, values, "" in entry.values, labels=labels, description=entry.description)
 

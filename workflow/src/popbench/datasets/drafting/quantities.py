@@ -101,12 +101,16 @@ def ladder(low: float, high: float) -> list[float]:
     return [rung for rung in rungs if low <= rung <= high]
 
 
+def is_wide(low: float, high: float) -> bool:
+    """As for money, where most people are far below the top, and many are at 0."""
+    return high >= 1000 * max(low, 1)
+
+
 def edges_within(low: float, high: float) -> list[float]:
     """Round edges for a range of which nothing else is known."""
     if math.isinf(low) or math.isinf(high):
         return [edge for edge in (10.0**power for power in range(7)) if low < edge < high]
-    if high >= 1000 * max(low, 1):
-        # Over so wide a range, as for money, most people are far below the top.
+    if is_wide(low, high):
         return ladder(high / 500, high / 5)
     if low == high:
         return []

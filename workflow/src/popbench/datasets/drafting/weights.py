@@ -137,9 +137,12 @@ def draft_weight(column: Column, choices: Choices, path: str, remarks: Remarks) 
 
 
 def _bands_of_range(low: float, high: float) -> list[float]:
-    """A codebook's range is far wider than the usual weights, which thin out upward."""
+    """A codebook's range is far wider than the usual weights, which thin out upward.
+
+    A high band that holds almost nobody would multiply its noise by a large weight.
+    """
     inner = (
-        ladder(high / 200, high / 5) if high >= 1000 * max(low, 0.1) else ladder(high / 20, high)
+        ladder(high / 200, high / 12) if high >= 1000 * max(low, 0.1) else ladder(high / 20, high)
     )
     return sorted({low, *(edge for edge in inner if low < edge < high), max(high, 1)})
 
