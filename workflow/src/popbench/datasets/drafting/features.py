@@ -60,7 +60,7 @@ def _is_write_in(column: Column) -> bool:
     """Some answers are one person's alone, where few people answer or the name says 'other'."""
     counts, people = column.counts, column.n_people
     is_own = (counts == 1) & np.isnan(column.numbers) & ~column.texts.isin(_labels(column))
-    own = np.count_nonzero(is_own & (column.texts.str.len() > 2))
+    own = np.count_nonzero(is_own & ~column.texts.str.fullmatch("[ -~]{1,2}"))
     if people < ENOUGH or column.people is not None or not own:
         return False
     # A word such as NA or 'none' may stand in for blank.

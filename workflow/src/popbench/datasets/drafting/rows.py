@@ -92,19 +92,24 @@ def _kind_of_group(column: Column, waves: list[Column], region: np.ndarray) -> s
 
 def find_count(columns: Sequence[Column], region: np.ndarray, *, by_shape: bool) -> str | None:
     """The column that makes this a table of cells: without it, no two rows are alike."""
-    counts = [column for column in columns if column.is_whole and column.numbers.min() >= 0]
-    for column in sorted(counts, key=lambda column: column.name not in names.COUNT):
-        is_named = column.name in names.COUNT
-        if len(column.texts) < 2 or not (is_named or (by_shape and is_measure(column))):
-            continue
-        keys = [region, *(c.codes for c in columns if c is not column and not is_measure(c))]
-        rows, sizes = len(region), [np.bincount(codes) for codes in keys]
-        pairs_alike = rows**2 / 2 * math.prod(float(((n / rows) ** 2).sum()) for n in sizes)
-        is_full = rows >= math.prod(int(np.count_nonzero(n)) for n in sizes) / 2
-        is_telling = pairs_alike >= _COLLISIONS
-        if ((is_telling or is_full) if is_named else (is_telling and is_full)) and all_differ(keys):
+    whole = [c for c in columns if c.is_whole and len(c.texts) > 1 and c.numbers.min() >= 0]
+    named = [column for column in whole if column.name in names.COUNT]
+    dimensions = [column for column in columns if not is_measure(column)]
+    for column in named:
+        keys = [region, *(other.codes for other in dimensions if other is not column)]
+        if any(_signs_of_a_table(keys)) and all_differ(keys):
             return column.name
-    return None
+    measures = [column.name for column in whole if by_shape and column not in dimensions]
+    keys = [region, *(column.codes for column in dimensions)]
+    return measures[0] if measures and all(_signs_of_a_table(keys)) and all_differ(keys) else None
+
+
+def _signs_of_a_table(keys: list[np.ndarray]) -> tuple[bool, bool]:
+    """Whether rows of people would often be alike by chance, and whether most cells have a row."""
+    rows, sizes = len(keys[0]), [np.bincount(codes) for codes in keys]
+    pairs_alike = rows**2 / 2 * math.prod(float(((n / rows) ** 2).sum()) for n in sizes)
+    cells = math.prod(int(np.count_nonzero(n)) for n in sizes)
+    return pairs_alike >= _COLLISIONS, 2 * rows >= cells
 
 
 def is_measure(column: Column) -> bool:
