@@ -28,7 +28,7 @@ def fill(folder):
 def test_an_empty_folder_is_filled_without_touching_it_or_its_parent(volume):
     # A mount point cannot be renamed over, and its parent may be read-only.
     (volume / "lost+found").mkdir()
-    (volume / ".partial-of-a-killed-run").mkdir()
+    (volume / ".partial-killed-volume").mkdir()
     before, parent = volume.stat(), volume.parent.stat().st_mtime_ns
     fill(volume)
     assert sorted(os.listdir(volume)) == ["guarantee.json", "lost+found", "tables"]

@@ -29,8 +29,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     if target.exists() and not (target.is_file() or target.is_dir()):
         raise PopbenchError(f"{path} is not an ordinary file or folder. Give another name.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    # The suffix stays, since writers choose a format by it.
-    name = f"{_SCRATCH}{secrets.token_hex(4)}-{target.name[-40:]}"
+    name = f"{_SCRATCH}{secrets.token_hex(4)}{_ending(target)}"
     with ExitStack() as stack:
         # An empty folder may be a mount point, or have its own owner, so it is filled in place.
         in_place = is_empty_folder(target)
@@ -57,6 +56,11 @@ def is_empty_folder(path: Path) -> bool:
     )
 
 
+def _ending(target: Path) -> str:
+    """The suffix stays, since writers choose a format by it."""
+    return f"-{target.name[-40:]}"
+
+
 @contextmanager
 def _claimed(folder: Path, shown: str | Path) -> Iterator[None]:
     """One writer at a time. The system drops the lock of a process that is killed."""
@@ -70,7 +74,8 @@ def _claimed(folder: Path, shown: str | Path) -> Iterator[None]:
             pass  # some network file systems cannot lock a folder
         else:
             for stale in folder.glob(f"{_SCRATCH}*"):
-                _remove(stale)
+                if stale.name.endswith(_ending(folder)):  # any other is bound for a place inside
+                    _remove(stale)
         yield
     finally:
         os.close(handle)

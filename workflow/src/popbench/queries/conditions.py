@@ -4,6 +4,7 @@ import math
 import operator
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from popbench.data.labels import Matcher, bin_edges, plain_number
 from popbench.data.schema import Feature, Query, Schema
@@ -16,6 +17,7 @@ ANY = "*"
 
 _COMPARISON = re.compile(r"(<=|>=|<|>|≤|≥)\s*([-+]?[\d.]+(?:e[-+]?\d+)?)")
 _OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_matcher = lru_cache(maxsize=8)(Matcher)
 
 
 def feature_index(name: str, schema: Schema, place: str) -> int:
@@ -85,7 +87,7 @@ def amounts(feature: Feature) -> dict[int, tuple[float, float]]:
 def _code(text: str, feature: Feature, matcher: Matcher) -> int:
     """A value may also be called by what tables print for it."""
     code = matcher.code(text)
-    return Matcher(feature.titles).code(text) if code < 0 and feature.titles else code
+    return _matcher(feature.titles).code(text) if code < 0 and feature.titles else code
 
 
 def _alternative(text: str, feature: Feature, matcher: Matcher) -> set[int]:
