@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from offices import read, release, stated, write_study
 
-from popbench.release import sheet_layout
+from popbench.release.workbook import layout
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +72,7 @@ def test_text_stays_text_and_names_fit_excel():
 
 @pytest.mark.parametrize(("most", "left_out"), [(300, "each county and below"), (20, "Its rows")])
 def test_a_table_too_large_for_a_sheet_points_to_its_file(monkeypatch, most, left_out):
-    monkeypatch.setattr(sheet_layout, "MOST_ENTRIES", most)
+    monkeypatch.setattr(layout, "MOST_ENTRIES", most)
     assert release("independent") == 0
     text = words(book()["age by sex"])
     assert left_out in text and "tables/age_by_sex.csv" in text

@@ -22,8 +22,8 @@ from popbench.release.contents import MadeContents, TableCounts
 from popbench.release.frames import count_parts, records_frame, table_parts
 from popbench.release.further_tables import asked_table, further_table
 from popbench.release.notes import notes_on
-from popbench.release.sheet_layout import sheet_depths
-from popbench.release.workbook import write_workbook
+from popbench.release.workbook.book import write_workbook
+from popbench.release.workbook.layout import sheet_depths
 
 
 class Publication:

@@ -12,9 +12,9 @@ from popbench.privacy.guarantee import Guarantee
 from popbench.privacy.plain_words import in_plain_words
 from popbench.progress import Progress
 from popbench.release.contents import TableCounts
-from popbench.release.sheet_layout import COVER, level_name, sheet_names, universe_text
-from popbench.release.sheet_writing import Sheet, Styles
-from popbench.release.table_sheet import write_table_sheet
+from popbench.release.workbook.cells import Sheet, Styles
+from popbench.release.workbook.layout import COVER, level_name, sheet_names, universe_text
+from popbench.release.workbook.table_sheet import write_table_sheet
 
 _WIDTHS = (28, 78)
 _SHARE_BEFORE_SAVING = 0.4  # of the time

@@ -10,9 +10,9 @@ import numpy as np
 from popbench.common.wording import in_full
 from popbench.queries.tables import TOTAL
 from popbench.release.contents import TableCounts
-from popbench.release.sheet_layout import COVER, axis_across, level_name, readable, universe_text
-from popbench.release.sheet_writing import Sheet, width_of
 from popbench.release.stored import table_file
+from popbench.release.workbook.cells import Sheet, width_of
+from popbench.release.workbook.layout import COVER, axis_across, level_name, readable, universe_text
 
 _WIDEST = 40
 _PARTS = {"count": "Count", "low": "Low", "high": "High"}

@@ -1,0 +1,1 @@
+"""The workbook that a release gives its readers."""
