@@ -143,9 +143,10 @@ def remark_on_size(
     count = people / float(np.median([feature.size for feature in features.values()]))
     if count < 3 * noise:
         remarks.warnings.append(
-            f"{counted(people, 'row')} are too few for {counted(len(features), 'feature')}: noise "
-            f"will swamp the counts. At ε = 1 a typical count of {count:,.0f} gets noise of about "
-            f"±{noise:,.0f}. Keep fewer features, or use a larger file."
+            f"{counted(people, 'row is', 'rows are')} too few for "
+            f"{counted(len(features), 'feature')}: noise will swamp the counts. At ε = 1 a typical "
+            f"count of {count:,.0f} gets noise of about ±{noise:,.0f}. Keep fewer features, or use "
+            "a larger file."
         )
     elif count / n_leaves < noise:
         remarks.checks.append(

@@ -1,23 +1,24 @@
 """What `init` prints: what it guessed, what to check, and what to run next."""
 
 import shlex
-import textwrap
 from collections.abc import Iterable, Iterator
 
 from popbench.common.wording import counted, listed, shortened
 from popbench.datasets.drafting.draft import Draft
 from popbench.datasets.drafting.tables import draft_tables
-from popbench.datasets.drafting.yaml_text import flow, printable
+from popbench.datasets.drafting.yaml_text import flow, wrapped
 
 _MOST_NAMES = 8
 _MOST_LINES = 8
 
 
 def summary(draft: Draft, people: int, out: str) -> str:
-    what = "people" if "count" in draft.source else "rows"
+    size = (
+        counted(people, "person", "people") if "count" in draft.source else counted(people, "row")
+    )
     config = shlex.quote(out)
     lines = [
-        f"Wrote {out}, with the dataset '{draft.name}': {people:,} {what}, "
+        f"Wrote {out}, with the dataset '{draft.name}': {size}, "
         f"{counted(len(draft.features), 'feature')} and "
         f"{counted(draft.regions.n_leaves, 'region')} at the finest level.",
         *_section("Guessed", _guesses(draft)),
@@ -34,10 +35,7 @@ def summary(draft: Draft, people: int, out: str) -> str:
 
 
 def _section(title: str, items: Iterable[str]) -> list[str]:
-    wrapper = textwrap.TextWrapper(
-        96, "  - ", "    ", break_on_hyphens=False, break_long_words=False
-    )
-    lines = [line for item in items for line in wrapper.wrap(printable(item))]
+    lines = [line for item in items for line in wrapped(item, "  - ", "    ")]
     return ["", f"{title}:", *lines] if lines else []
 
 
@@ -73,7 +71,7 @@ def _checks(draft: Draft) -> Iterator[str]:
     else:
         yield (
             "The values, bins and regions come from the private data, so no release is marked "
-            "for publication. Take them from a public dictionary with --codebook FILE."
+            "for publication. Take them from a public dictionary with `--codebook FILE`."
         )
     yield from draft.remarks.checks
     if noted := [name for name, feature in draft.features.items() if feature.note]:

@@ -12,15 +12,17 @@ WIDTH = 96
 _NOT_WORDS = {"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
 
 
-def comment(text: str, indent: int) -> list[str]:
-    start = " " * indent + "# "
-    return textwrap.wrap(
-        printable(text),
-        WIDTH,
-        initial_indent=start,
-        subsequent_indent=start,
-        break_on_hyphens=False,
+def wrapped(text: str, first: str, later: str) -> list[str]:
+    """Lines that start so. What is in backticks stays on one line, so that it can be copied."""
+    joined = re.sub("`[^`]*`", lambda span: span[0].replace(" ", "\0"), printable(text))
+    wrapper = textwrap.TextWrapper(
+        WIDTH, first, later, break_on_hyphens=False, break_long_words=False
     )
+    return [line.replace("\0", " ") for line in wrapper.wrap(joined)]
+
+
+def comment(text: str, indent: int) -> list[str]:
+    return wrapped(text, " " * indent + "# ", " " * indent + "# ")
 
 
 def flow(value: Any) -> str:
