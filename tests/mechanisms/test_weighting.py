@@ -8,6 +8,7 @@ import pytest
 
 import popbench
 from builders import make_population, make_schema, weighted
+from popbench.data.schema import Weighting
 from popbench.mechanisms.baselines import Independent, Sample
 from popbench.mechanisms.mst import MST
 from popbench.mechanisms.weighting.means import measure_means
@@ -99,6 +100,19 @@ def test_no_weight_moves_the_means_by_more_than_is_paid_for(accounting):
         measure_means(population.take(np.flatnonzero(np.arange(6) != left_out)), ledger, 0.001)
     moved = [np.abs(heard[0] - counts).sum() for counts in heard[1:]]
     assert moved == [ledger.entries[0].sensitivity] * 5 + [0]
+
+
+def test_people_invented_in_an_empty_band_are_not_magnified():
+    class Inflating(popbench.Mechanism):
+        def run(self, population, workload, ledger, rng):
+            made = population.take(np.arange(-500, len(population)))
+            made.codes[-1, :500] = 2
+            return popbench.SyntheticRecords(made)
+
+    population = weighted(PLAIN)
+    schema = replace(population.schema, weight=Weighting("w", (10, 30, 90, 9999)))
+    answers = release(Inflating(), replace(population, schema=schema))[1]
+    assert answers[0, 0] == pytest.approx(population.weight.sum(), rel=0.01)
 
 
 def test_a_prior_gets_the_band_too():

@@ -19,6 +19,9 @@ from popbench.queries.counting import count_leaves
 from popbench.queries.workload import Query, Workload
 
 _TRAINERS = {"native": "popbench.mechanisms.hpd.native", "jax": "popbench.mechanisms.hpd.with_jax"}
+# A rule's σ, in those of a measurement. The random start breaks rules so badly that at full
+# weight they would take up all of the few steps.
+_RULE_SLACK = 10
 
 
 def train(
@@ -55,7 +58,10 @@ def train(
     # A product of independent columns cannot hold a rule, so each is evidence of a zero.
     queries: list[Query] = [(), *rules.queries]
     answers = [regions.counts, *np.zeros((len(rules.queries), len(regions.counts)))]
-    sigmas = [regions.sigma, *[ledger.sigma_for(per_round - to_select)] * len(rules.queries)]
+    sigmas = [
+        regions.sigma,
+        *[_RULE_SLACK * ledger.sigma_for(per_round - to_select)] * len(rules.queries),
+    ]
     tables: dict[tuple[int, ...], MeasuredTable] = {}
     for number in with_progress(range(1, settings.rounds + 1), "HPD rounds"):
         modelled = candidates.answers(trainer.chances, layout.shares(trainer.chances))

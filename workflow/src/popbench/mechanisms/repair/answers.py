@@ -34,7 +34,7 @@ class RepairedAnswers(Output):
                 first = hierarchy.level(schema.exact_depth).start
                 owners = first + hierarchy.ancestors(schema.exact_depth)
             nodes, owners = nodes[inhabited[nodes]], owners[inhabited[nodes]]
-            for rows in _counting_everyone(workload):
+            for rows in counting_everyone(workload):
                 cells = np.ix_(rows[possible[rows]], nodes)
                 amounts = np.maximum(answers[cells], 0)
                 groups = np.broadcast_to(owners, amounts.shape).ravel()
@@ -43,7 +43,7 @@ class RepairedAnswers(Output):
         return hierarchy.aggregate(answers[:, -hierarchy.n_leaves :]) if by_leaf else answers
 
 
-def _counting_everyone(workload: Workload) -> Iterator[np.ndarray]:
+def counting_everyone(workload: Workload) -> Iterator[np.ndarray]:
     """Sets of queries that every person satisfies exactly one of."""
     sizes = workload.schema.sizes
 

@@ -14,7 +14,7 @@ from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.data.whole_numbers import whole_numbers
 from popbench.mechanisms.outputs import Output, SyntheticRecords, adds_up, counts_its_records
-from popbench.mechanisms.repair.answers import RepairedAnswers
+from popbench.mechanisms.repair.answers import RepairedAnswers, counting_everyone
 from popbench.mechanisms.repair.placing import meet_totals, with_whole_weights
 from popbench.mechanisms.totals import exact_totals
 from popbench.mechanisms.weighting.bands import banded_population, banded_schema, banded_workload
@@ -37,7 +37,8 @@ def run_on_bands(
     by_band = banded_workload(workload)
     with setting_aside(ledger, _SHARE_FOR_MEANS) as kept:
         output = run(banded_population(population), by_band)
-    means, totals = measure_means(population, ledger, kept), exact_totals(population, ledger)
+    means = measure_means(population, ledger, kept).weights_for(_rows_by_band(output, workload))
+    totals = exact_totals(population, ledger)
     weighted: Output = WeightedAnswers(output, means)
     if totals is not None:
         weighted = RepairedAnswers(weighted, totals)
@@ -53,6 +54,17 @@ def run_on_bands(
             weighted = SyntheticRecords(weighted.records)
     weighted.notes = output.notes
     return weighted
+
+
+def _rows_by_band(output: Output, workload: Workload) -> np.ndarray | None:
+    """How many rows a mechanism put in each band, if its output tells."""
+    if (total := output.answer(banded_workload(Workload(workload.schema, ((),))))) is not None:
+        return total[:, 0]
+    partitions, counts = list(counting_everyone(workload)), output.answer(banded_workload(workload))
+    if counts is None or not partitions:
+        return None
+    at_root = counts[:, 0].reshape(len(workload), -1)
+    return np.mean([at_root[rows].sum(axis=0) for rows in partitions], axis=0)
 
 
 class WeightedAnswers(Output):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,26 @@ from popbench.privacy.budget import rho_for
 from popbench.privacy.ledger import Ledger
 
 _TOKENS = 2**16
-_PRIOR_SPREAD = 0.2  # of a mean, as a share of its band's width
 
 
-def measure_means(population: Population, ledger: Ledger, cost: float) -> np.ndarray:
+@dataclass(frozen=True)
+class Bands:
+    means: np.ndarray
+    rows: np.ndarray  # noisy
+    rows_sigma: float
+
+    def weights_for(self, made: np.ndarray | None) -> np.ndarray:
+        """What a row of each band counts for, where a mechanism `made` so many of them.
+
+        Rounding noise up to zero fills a nearly empty band, which a large mean would magnify.
+        """
+        if made is None:
+            return self.means
+        is_inflated = made > self.rows + 2 * self.rows_sigma
+        return self.means * np.where(is_inflated, self.rows / np.maximum(made, 1), 1)
+
+
+def measure_means(population: Population, ledger: Ledger, cost: float) -> Bands:
     """Each person splits tokens between their band's edges, more to the one nearer their weight.
 
     One person thus adds `_TOKENS` in all, in L1 and at most that in L2, however large the weight.
@@ -32,13 +48,13 @@ def measure_means(population: Population, ledger: Ledger, cost: float) -> np.nda
     measure = ledger.gaussian if ledger.accounting == "zcdp" else ledger.laplace
     noisy = measure(tokens.astype(np.int64), cost, "mean weight of each band", _TOKENS)
 
-    # A band too small to measure falls back on the geometric mean of its edges, since weights
-    # thin out upward; one that starts at 0, on its middle.
-    guess = np.where(lows > 0, (np.sqrt(lows * (lows + widths)) - lows) / widths, 0.5)
+    # A band too small to measure falls back on a guess: its middle, or less if it is wide, since
+    # weights thin out upward.
+    guess = np.append(0.5, np.minimum(lows / widths, 1)[1:] / 2)
     both = np.maximum(noisy.counts.sum(axis=0), 0).astype(np.float64)
-    doubt = (noisy.sigma / _PRIOR_SPREAD) ** 2 + 1e-12
+    doubt = (noisy.sigma / guess) ** 2 + 1e-12
     along = (both * noisy.counts[1] + doubt * guess) / (both**2 + doubt)
-    return lows + widths * np.clip(along, 0, 1)
+    return Bands(lows + widths * along.clip(0, 1), both / _TOKENS, 2**0.5 * noisy.sigma / _TOKENS)
 
 
 @contextmanager
