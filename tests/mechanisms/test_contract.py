@@ -234,6 +234,16 @@ class Listener(Replay):
 @pytest.mark.parametrize("epsilon", [1, 100])
 def test_no_neighbour_moves_a_measurement_by_more_than_its_sensitivity(name, unit, epsilon):
     population = make_population(make_schema(fanouts=(2, 2), max_household_size=3), 600)
+    check_sensitivities(name, population, unit, epsilon)
+
+
+@pytest.mark.parametrize("name", ["mst", "topdown_strict", "hpd_fixed"])
+def test_nor_does_a_weighted_household_under_rules(name):
+    population = make_population(make_schema(fanouts=(2, 2), max_household_size=3), 600)
+    check_sensitivities(name, weighted(constrained(population)), "household", 1)
+
+
+def check_sensitivities(name, population, unit, epsilon):
     budget = popbench.Budget(epsilon, unit=unit, unit_size=3 if unit == "household" else 1)
     recorded = Listener()
     ledger = release(name, population, budget=budget, noise=recorded)[0].guarantee.ledger

@@ -75,6 +75,13 @@ def test_releases_estimate_weighted_counts_in_whole_numbers(mechanism, scale):
         assert made.records.weight.min() >= 1 and np.array_equal(by_hand(made.records), answers)
 
 
+def test_one_way_totals_are_weighted_even_if_the_mechanism_relates_nothing_to_the_band():
+    population = weighted(PLAIN)
+    answers, truth = release(Independent(), population)[1], by_hand(population)
+    unweighted = truth[0, 0] * PLAIN.codes[0].mean()
+    assert answers[1, 0] == pytest.approx(truth[1, 0], rel=0.01) != unweighted
+
+
 def test_rows_of_weight_zero_count_for_nobody():
     population = weighted(PLAIN)
     zeroed = replace(population, weight=population.weight * (population.region > 0))

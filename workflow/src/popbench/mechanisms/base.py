@@ -136,7 +136,8 @@ def make_release(
 
     with one_thread():
         if population.schema.weight and not mechanism.reads_weights:
-            output = weighting.run_on_bands(run, population, workload, ledger, rng)
+            rake = not mechanism.uses_workload
+            output = weighting.run_on_bands(run, population, workload, ledger, rng, rake=rake)
         else:
             output = run(population, workload)
     notes = [

@@ -19,12 +19,14 @@ from popbench.mechanisms.repair.placing import meet_totals, with_whole_weights
 from popbench.mechanisms.totals import exact_totals
 from popbench.mechanisms.weighting.bands import banded_population, banded_schema, banded_workload
 from popbench.mechanisms.weighting.means import measure_means, setting_aside
+from popbench.mechanisms.weighting.raking import raked_weights
 from popbench.privacy.ledger import Ledger
 from popbench.queries.workload import Workload
 
 __all__ = ["banded_schema", "banded_workload", "notes", "run_on_bands"]
 
 _SHARE_FOR_MEANS = 0.1
+_SHARE_FOR_RAKING = 0.3
 
 
 def run_on_bands(
@@ -33,24 +35,29 @@ def run_on_bands(
     workload: Workload,
     ledger: Ledger,
     rng: np.random.Generator,
+    *,
+    rake: bool,
 ) -> Output:
-    by_band = banded_workload(workload)
-    with setting_aside(ledger, _SHARE_FOR_MEANS) as kept:
-        output = run(banded_population(population), by_band)
-    means = measure_means(population, ledger, kept).weights_for(_rows_by_band(output, workload))
+    real, by_band = banded_population(population), banded_workload(workload)
+    with setting_aside(ledger, _SHARE_FOR_MEANS + rake * _SHARE_FOR_RAKING):
+        output = run(real, by_band)
+    bands = measure_means(population, ledger, _SHARE_FOR_MEANS * ledger.total)
+    means = bands.weights_for(_rows_by_band(output, workload))
     totals = exact_totals(population, ledger)
     weighted: Output = WeightedAnswers(output, means)
     if totals is not None:
         weighted = RepairedAnswers(weighted, totals)
     if (made := output.records) is not None:
-        *codes, band = made.codes
-        records = replace(made, schema=population.schema, codes=np.array(codes), weight=means[band])
+        weights, is_plain = means[made.codes[-1]], counts_its_records(output, by_band)
+        if rake and is_plain:
+            weights = raked_weights(made, real, means, ledger, _SHARE_FOR_RAKING * ledger.total)
+        records = replace(made, schema=population.schema, codes=made.codes[:-1], weight=weights)
         weighted.records = (
             with_whole_weights(records, rng)
             if totals is None
             else meet_totals(records, totals, rng)
         )
-        if counts_its_records(output, by_band):
+        if is_plain:
             weighted = SyntheticRecords(weighted.records)
     weighted.notes = output.notes
     return weighted

@@ -10,7 +10,7 @@ from popbench import limits
 from popbench.data.population import Population
 from popbench.mechanisms.weighting.bands import band_of
 from popbench.privacy.budget import rho_for
-from popbench.privacy.ledger import Ledger
+from popbench.privacy.ledger import Ledger, Measurement
 
 _TOKENS = 2**16
 
@@ -32,6 +32,14 @@ class Bands:
         return self.means * np.where(is_inflated, self.rows / np.maximum(made, 1), 1)
 
 
+def measure(
+    ledger: Ledger, counts: np.ndarray, cost: float, purpose: str, sensitivity: float = 1.0
+) -> Measurement:
+    """With the noise that the mechanism's accounting takes. `sensitivity` bounds L1, and so L2."""
+    add_noise = ledger.gaussian if ledger.accounting == "zcdp" else ledger.laplace
+    return add_noise(counts, cost, purpose, sensitivity)
+
+
 def measure_means(population: Population, ledger: Ledger, cost: float) -> Bands:
     """Each person splits tokens between their band's edges, more to the one nearer their weight.
 
@@ -45,8 +53,7 @@ def measure_means(population: Population, ledger: Ledger, cost: float) -> Bands:
     band = band_of(weights, weighting)
     upper = np.rint(np.clip((weights - lows[band]) / widths[band], 0, 1) * _TOKENS)
     tokens = np.array([np.bincount(band, part, len(lows)) for part in (_TOKENS - upper, upper)])
-    measure = ledger.gaussian if ledger.accounting == "zcdp" else ledger.laplace
-    noisy = measure(tokens.astype(np.int64), cost, "mean weight of each band", _TOKENS)
+    noisy = measure(ledger, tokens.astype(np.int64), cost, "mean weight of each band", _TOKENS)
 
     # A band too small to measure falls back on a guess: its middle, or less if it is wide, since
     # weights thin out upward.
@@ -58,8 +65,8 @@ def measure_means(population: Population, ledger: Ledger, cost: float) -> Bands:
 
 
 @contextmanager
-def setting_aside(ledger: Ledger, share: float) -> Iterator[float]:
-    """Show a mechanism a smaller budget, whichever way it reads it. Yields what is kept back."""
+def setting_aside(ledger: Ledger, share: float) -> Iterator[None]:
+    """Show a mechanism a smaller budget, whichever way it reads it."""
     budget, total = ledger.budget, ledger.total
     ledger.total = total * (1 - share)
     epsilon = ledger.total
@@ -71,6 +78,6 @@ def setting_aside(ledger: Ledger, share: float) -> Iterator[float]:
             epsilon, above = (middle, above) if fits else (epsilon, middle)
     ledger.budget = replace(budget, epsilon=max(epsilon, limits.MIN_EPSILON))
     try:
-        yield total - ledger.total
+        yield
     finally:
         ledger.budget, ledger.total = budget, total
