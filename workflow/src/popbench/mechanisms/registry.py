@@ -19,6 +19,7 @@ BUILT_IN = {
     "topdown": "popbench.mechanisms.topdown:PaperTopDown",
     "topdown_strict": "popbench.mechanisms.topdown:StrictTopDown",
     "topdown_zcdp": "popbench.mechanisms.topdown:ZcdpTopDown",
+    "topdown_tables": "popbench.mechanisms.topdown_tables:TopDownTables",
     "mst": "popbench.mechanisms.mst:MST",
     "aim": "popbench.mechanisms.aim:AIM",
     "hpd_fixed": "popbench.mechanisms.hpd:HPDFixed",

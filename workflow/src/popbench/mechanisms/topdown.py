@@ -8,9 +8,13 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from popbench.data.population import Population
+from popbench.data.rules import rules_of
+from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Mechanism, NoisyTables
 from popbench.mechanisms.consistency import Solver, nearest_consistent
+from popbench.mechanisms.consistency.levels import Levels
+from popbench.mechanisms.totals import exact_totals
 from popbench.privacy.ledger import Accounting, Ledger, Measurement
 from popbench.queries.counting import count
 from popbench.queries.sensitivity import workload_sensitivity
@@ -24,6 +28,7 @@ class TopDown(Mechanism):
 
     exact_root: ClassVar[bool] = False
     uses_sensitivity: ClassVar[bool] = True
+    keeps_constraints: ClassVar[bool] = True
     seconds_per_release: ClassVar[float] = 0.1
 
     @abstractmethod
@@ -32,29 +37,49 @@ class TopDown(Mechanism):
     ) -> Measurement:
         """Measure one level. Its regions are disjoint, so a person is in one of them."""
 
+    def check_limits(self, schema: Schema, workload: Workload | None) -> None:
+        if self.level_split and len(self.level_split) != schema.hierarchy.n_levels:
+            raise PopbenchError(
+                f"level_split has {len(self.level_split)} shares, but the hierarchy has "
+                f"{schema.hierarchy.n_levels} levels, the root included. Give one share for each."
+            )
+
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> NoisyTables:
-        hierarchy = population.schema.hierarchy
-        truth = count(population, workload)
-        shares = np.array(self.level_split or [1.0] * hierarchy.n_levels)
-        if len(shares) != hierarchy.n_levels:
-            raise PopbenchError(
-                f"level_split has {len(shares)} shares, but the hierarchy has "
-                f"{hierarchy.n_levels} levels, the root included. Give one share for each."
-            )
-        levels = [
-            self.measure(
-                truth[:, hierarchy.level(depth)], workload, ledger, cost, f"counts at depth {depth}"
-            )
+        schema = population.schema
+        self.check_limits(schema, workload)
+        levels, possible = Levels.of(schema), _possible(schema, workload)
+        truth = levels.split(count(population, workload)[possible])
+        shares = np.array(self.level_split or [1.0] * len(levels))
+        measured = [
+            self.measure(truth[depth], workload, ledger, cost, f"counts at depth {depth}")
             for depth, cost in enumerate(ledger.total * shares / shares.sum())
         ]
-        noisy = np.concatenate([level.counts for level in levels], axis=1)
-        sigmas = np.array([level.sigma for level in levels])
-        weights = None if np.ptp(shares) == 0 else ((sigmas.min() / sigmas) ** 2)[hierarchy.depths]
-        total = truth[:, 0] if self.exact_root else None
-        answers = nearest_consistent(noisy, hierarchy.parents, weights, total, self.solver, rng)
+        noisy = np.concatenate([level.counts for level in measured], axis=1)
+        sigmas = np.array([level.sigma for level in measured])
+        weights = (
+            None if np.ptp(shares) == 0 else ((sigmas.min() / sigmas) ** 2).repeat(levels.sizes)
+        )
+        total = truth[0][:, 0] if self.exact_root else None
+        answers = nearest_consistent(noisy, levels.tree, weights, total, self.solver, rng)
+        if answers.shape != (len(workload), levels.n_nodes):
+            solved, answers = answers, np.zeros((len(workload), levels.n_nodes), dtype=np.int64)
+            answers[np.ix_(np.arange(len(workload))[possible], np.concatenate(levels.nodes))] = (
+                solved
+            )
+        if (exact := exact_totals(population, ledger)) is not None:
+            from popbench.mechanisms.topdown_totals import meet_totals
+
+            meet_totals(answers, workload, levels, levels.split(exact), rng)
         return NoisyTables(workload, answers)
+
+
+def _possible(schema: Schema, workload: Workload) -> np.ndarray | slice:
+    """The queries that anyone can satisfy."""
+    if not schema.impossible:
+        return slice(None)
+    return np.flatnonzero(list(map(rules_of(schema).allows, workload.queries)))
 
 
 class PaperTopDown(TopDown):

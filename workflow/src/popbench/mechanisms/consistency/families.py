@@ -6,6 +6,8 @@ Family p is the regions from `starts[p]` up to `starts[p + 1]`.
 import numpy as np
 from numba import njit
 
+from popbench.mechanisms.consistency.levels import Levels
+
 # How many short regions a region with too many people compares before it gives one up.
 _RECEIVERS = 32
 
@@ -36,9 +38,26 @@ def whole_shares(
     real = nearest_shares(targets, parents, starts)
     if margin_of is None:
         margin_of = np.zeros((len(real), 0 if totals is None else 1), dtype=np.int64)
-    counts = _round(real, _integers(parents), starts, _integers(margin_of), rng)
+    counts, n_margins = real.astype(np.int64), int(margin_of.max(initial=-1)) + 1
+    _round_up(counts, real, _integers(parents), starts, _integers(margin_of), n_margins, rng)
     if totals is not None:
         _meet_totals(counts, real, counts.sum(axis=0) - totals, starts)
+    return counts
+
+
+def whole_table(
+    targets: list[np.ndarray],
+    totals: list[np.ndarray],
+    levels: Levels,
+    rng: np.random.Generator,
+    margin_of: np.ndarray | None = None,
+) -> list[np.ndarray]:
+    """`whole_shares` from the root down. `totals` may stop at any level."""
+    one_family = np.array([0, len(targets[0])])
+    counts = [whole_shares(targets[0].T, totals[0][None], one_family, None, rng).T]
+    for depth in range(1, len(targets)):
+        total, starts = totals[depth] if depth < len(totals) else None, levels.starts[depth]
+        counts.append(whole_shares(targets[depth], counts[-1], starts, total, rng, margin_of))
     return counts
 
 
@@ -65,13 +84,14 @@ def _nearest_shares(
             # above the shift only falls, and it is done once that number stays.
             before = -1
             for _ in range(len(values) + 2):
-                held, above = 0.0, 0
+                held, above, largest = 0.0, 0, -np.inf
                 for value in values:
                     held += value if value > shift else 0.0
                     above += value > shift
+                    largest = max(largest, value)
                 if above == before:
                     break
-                shift = (held - goal) / above if above else values.max() - goal
+                shift = (held - goal) / above if above else largest - goal
                 before = above or -1
             shifts[cell, family] = shift
             for i in range(len(values)):
@@ -80,16 +100,16 @@ def _nearest_shares(
 
 
 @njit(cache=True)
-def _round(
+def _round_up(
+    counts: np.ndarray,
     real: np.ndarray,
     parents: np.ndarray,
     starts: np.ndarray,
     margin_of: np.ndarray,
+    n_margins: int,
     rng: np.random.Generator,
-) -> np.ndarray:
+) -> None:
     """Cell by cell, round up where the cell and its margins so far are furthest short."""
-    counts = real.astype(np.int64)
-    n_margins = margin_of.max() + 1 if margin_of.size else 0
     for family in range(len(starts) - 1):
         first, size = starts[family], starts[family + 1] - starts[family]
         short, claims = np.zeros((n_margins, size)), np.empty(size)
@@ -104,12 +124,24 @@ def _round(
                 for margin in margin_of[cell]:
                     short[margin, i] += fraction
                     claims[i] += short[margin, i]
-            if left > 0:
-                for i in np.argsort(-claims)[:left]:
+            # Bisect for a bar that just that many claims pass.
+            low, high, bar = -1e7, 1e7, 0.5
+            for _ in range(80):
+                passing = 0
+                for i in range(size):
+                    passing += claims[i] > bar
+                if passing == left:
+                    break
+                low, high = (bar, high) if passing > left else (low, bar)
+                bar = (low + high) / 2
+            else:
+                bar = low
+            for i in range(size):
+                if left > 0 and claims[i] > bar:
+                    left -= 1
                     counts[cell, first + i] += 1
                     for margin in margin_of[cell]:
                         short[margin, i] -= 1
-    return counts
 
 
 @njit(cache=True)
@@ -119,8 +151,10 @@ def _meet_totals(
     """Move people from regions over their total to siblings under theirs, at the least cost."""
     for family in range(len(starts) - 1):
         first, stop = starts[family], starts[family + 1]
-        short = np.flatnonzero(excess[first:stop] < 0) + first
-        n_short = len(short)
+        short, n_short = np.zeros(stop - first, dtype=np.int64), 0
+        for region in range(first, stop):
+            short[n_short] = region
+            n_short += excess[region] < 0
         for giver in range(first, stop):
             while excess[giver] > 0 and n_short:
                 best, moved, place = -np.inf, 0, 0

@@ -39,6 +39,16 @@ class Levels:
         """At each depth, where each family starts, and then where the last one ends."""
         return tuple(np.searchsorted(up, np.arange(up[-1] + 2)) for up in self.parents)
 
+    @cached_property
+    def tree(self) -> np.ndarray:
+        """Each region's parent when the levels are laid end to end, with −1 for the root."""
+        firsts = np.cumsum([0, *self.sizes])
+        return np.concatenate([[-1], *(up + firsts[d] for d, up in enumerate(self.parents[1:]))])
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """One array for each level, from (..., nodes) that cover the first levels."""
+        return [values[..., nodes] for nodes in self.nodes if nodes[0] < values.shape[-1]]
+
     def sum_up(self, values: np.ndarray, depth: int) -> np.ndarray:
         """From (..., regions at `depth`) to (..., their parents)."""
         return np.add.reduceat(values, self.starts[depth][:-1], axis=-1)

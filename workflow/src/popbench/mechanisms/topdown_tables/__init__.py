@@ -14,8 +14,8 @@ from popbench.mechanisms.topdown_tables.design import design_for
 from popbench.mechanisms.topdown_tables.least_squares import Estimate, least_squares
 from popbench.mechanisms.topdown_tables.measuring import measure
 from popbench.mechanisms.topdown_tables.planning import plan_shares
+from popbench.mechanisms.topdown_tables.tallies import tables_for
 from popbench.privacy.ledger import Ledger
-from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class TopDownTables(Mechanism):
 
     label: ClassVar[str] = "TopDown (tables)"
     needs_tables: ClassVar[bool] = True
+    gives_margins: ClassVar[bool] = True
     keeps_constraints: ClassVar[bool] = True
     seconds_per_release: ClassVar[float] = 3.0
 
@@ -65,6 +66,16 @@ class TopDownTables(Mechanism):
     ) -> "ReleasedTables":
         return self._released(self._estimate(population, workload, ledger), rng)
 
+    def run_with_margins(
+        self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
+    ) -> "ReleasedTables":
+        from popbench.mechanisms.topdown_tables.intervals import TableMargins
+
+        estimate = self._estimate(population, workload, ledger)
+        released = self._released(estimate, rng)
+        released.margins = TableMargins(estimate, released.counts, released.finder)
+        return released
+
     def _estimate(self, population: Population, workload: Workload, ledger: Ledger) -> Estimate:
         key = f"topdown_tables {self.level_weights}"
         if key not in workload.cache or workload.cache[key][0].schema != population.schema:
@@ -78,14 +89,6 @@ class TopDownTables(Mechanism):
         # These need numba, which a dry run should not wait for.
         from popbench.mechanisms.topdown_tables.integers import whole_counts
         from popbench.mechanisms.topdown_tables.non_negative import non_negative
-        from popbench.mechanisms.topdown_tables.output import ReleasedTables, RowFinder
+        from popbench.mechanisms.topdown_tables.output import ReleasedTables
 
-        counts = whole_counts(estimate.design, non_negative(estimate, rng), rng)
-        return ReleasedTables(estimate.design, counts, RowFinder(estimate.design))
-
-
-def tables_for(workload: Workload) -> list[Table]:
-    """The workload's tables, and a table of one cell for each query that is in none of them."""
-    rows = {row for table in workload.tables for row in table.rows}
-    loose = [(i, query) for i, query in enumerate(workload.queries) if query not in rows]
-    return [*workload.tables, *(Table(workload.describe(i), (), query) for i, query in loose)]
+        return ReleasedTables(whole_counts(estimate.design, non_negative(estimate, rng), rng))

@@ -33,5 +33,4 @@ def measure(population: Population, design: Design, costs: np.ndarray, ledger: L
             )
             counts[index, depth], precisions[index, depth] = noisy.counts, noisy.sigma**-2
     totals = exact_totals(population, ledger)
-    exact = [] if totals is None else [totals[n] for n in levels.nodes if n[0] < len(totals)]
-    return Measured(counts, precisions, exact)
+    return Measured(counts, precisions, [] if totals is None else levels.split(totals))

@@ -28,17 +28,17 @@ class RowFinder:
     def gather(self, workload: Workload, rows_of: Callable[[int], np.ndarray]) -> np.ndarray | None:
         """Each query's entry of `rows_of(table)`, or None if a query is in no table.
 
-        Tables may differ on a row that they share, so one that has every query answers alone.
+        Tables may differ by rounding on a margin that they share, so each answers for its own rows.
         """
         queries = [self._plain(query) for query in workload.queries]
+        asked = set(queries)
+        if whole := [index for index, rows in enumerate(self._rows) if rows.keys() == asked]:
+            index = max(whole, key=lambda i: (self._tallies[i].depth, i))
+            return rows_of(index)[[self._rows[index][query] for query in queries]]
         held = [[i for i, query in enumerate(queries) if query in rows] for rows in self._rows]
         if len(set().union(*held)) < len(queries):
             return None
-        whole = [index for index, found in enumerate(held) if len(found) == len(queries)]
-        if whole:
-            index = min(whole, key=lambda i: (len(self._rows[i]), -self._tallies[i].depth))
-            return rows_of(index)[[self._rows[index][query] for query in queries]]
-        answers = None
+        answers = None if queries else rows_of(0)[:0]
         for index, positions in self._owners(queries, held).items():
             values = rows_of(index)[[self._rows[index][queries[i]] for i in positions]]
             if answers is None:
@@ -66,17 +66,11 @@ class RowFinder:
 
 
 class ReleasedTables(Output):
-    def __init__(self, design: Design, counts: Counts, finder: RowFinder) -> None:
-        self._design, self._counts, self._finder = design, counts, finder
-
-    def rows(self, index: int) -> list[np.ndarray]:
-        """One published table's (rows, inhabited regions) at every level."""
-        leaves = self._design.tallies[index].rows(self._counts.tables[index])
-        return self._design.levels.totals(leaves, len(self._design.levels) - 1)
+    def __init__(self, counts: Counts) -> None:
+        self.counts, self.finder = counts, RowFinder(counts.design)
 
     def answer(self, workload: Workload) -> np.ndarray | None:
-        levels = self._design.levels
-        found = self._finder.gather(workload, lambda index: levels.joined(self.rows(index)))
+        found = self.finder.gather(workload, self.counts.rows)
         if found is None and self.records is not None:
             return count(self.records, workload)
         return found
@@ -84,12 +78,12 @@ class ReleasedTables(Output):
     @cached_property
     def records(self) -> Population | None:  # type: ignore[override]
         """Only if the tables tell every value and leaf apart, so that none has to be made up."""
-        if self._counts.joint is None:
+        if self.counts.joint is None:
             return None
-        (joint, people), schema = self._counts.joint, self._design.schema
+        (joint, people), schema = self.counts.joint, self.counts.design.schema
         features = range(len(schema.sizes))
         detailed = all(len(set(joint.group_of(f).tolist())) == schema.sizes[f] for f in features)
-        deepest = max(tally.depth for tally in self._design.published)
+        deepest = max(tally.depth for tally in self.counts.design.published)
         if not detailed or joint.has_outside or deepest < schema.hierarchy.n_levels - 1:
             return None
         leaves, slots = np.nonzero(people.T)

@@ -9,9 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from popbench.data.population import Population
-from popbench.data.rules import rules_of
+from popbench.data.rules import Rules, rules_of
 from popbench.data.schema import Schema
+from popbench.queries.sensitivity.structure import covered
 from popbench.queries.tables import Axis, Table
+from popbench.queries.workload import Workload
 
 Groups = tuple[tuple[int, ...], ...]
 OUTSIDE = -1
@@ -149,6 +151,38 @@ class Tally:
         for feature, label in labels.items():
             index = index * (label.max() + 1) + label[self.coordinates[feature]]
         return index
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle(Tally):
+    """Tables whose universes share nobody, side by side, so that they cost as much as one."""
+
+    members: tuple[Tally, ...] = ()
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        return np.arange(sum(len(member.cells) for member in self.members))
+
+    @cached_property
+    def has_outside(self) -> bool:
+        beyond = [rule.query for rule in self.schema.impossible]
+        beyond += [covered(self.schema, member.table) for member in self.members]
+        return Rules(self.schema.sizes, beyond).allows(())
+
+    def slots(self, codes: dict[int, np.ndarray] | np.ndarray, n: int) -> np.ndarray:
+        slots, first = np.full(n, self.size - 1), 0
+        for member in self.members:
+            own = member.slots(codes, n)
+            slots = np.where(own < len(member.cells), first + own, slots)
+            first += len(member.cells)
+        return slots
+
+
+def tables_for(workload: Workload) -> list[Table]:
+    """The workload's tables, and a table of one cell for each query that is in none of them."""
+    rows = {row for table in workload.tables for row in table.rows}
+    loose = [(i, query) for i, query in enumerate(workload.queries) if query not in rows]
+    return [*workload.tables, *(Table(workload.describe(i), (), query) for i, query in loose)]
 
 
 def summed(values: np.ndarray, slots: np.ndarray, size: int) -> np.ndarray:

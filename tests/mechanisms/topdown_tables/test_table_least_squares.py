@@ -1,0 +1,153 @@
+"""The estimate and the plan, against dense algebra over the whole joint table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import linalg, optimize
+from table_problems import (
+    people_for,
+    possible_records,
+    random_problem,
+    rows_of,
+    satisfies,
+    table,
+)
+
+import popbench
+from builders import make_schema
+from popbench.data.schema import Rule
+from popbench.mechanisms.topdown_tables.design import design_for
+from popbench.mechanisms.topdown_tables.least_squares import least_squares, row_variances
+from popbench.mechanisms.topdown_tables.measuring import measure
+from popbench.mechanisms.topdown_tables.planning import plan_shares, predicted_error
+from popbench.privacy.ledger import Ledger
+from popbench.privacy.noise import SeededNoise
+
+
+def measured_with(population, design, shares, seed=0):
+    ledger = Ledger(popbench.Budget(1), "zcdp", SeededNoise(np.random.default_rng(seed)))
+    return measure(population, design, shares * ledger.total, ledger)
+
+
+def dense_least_squares(design, measured):
+    """A function from a table and a level to its rows' estimates and variances."""
+    schema, hierarchy = design.schema, design.schema.hierarchy
+    records = possible_records(schema)
+    within = hierarchy.aggregate(np.eye(hierarchy.n_leaves))[schema.inhabited].T
+    regions = [within[nodes] for nodes in design.levels.nodes]
+    n = records.shape[1] * within.shape[1]
+    matrix, values = [np.zeros((1, n))], [[0.0]]
+    for (index, depth), noisy in measured.counts.items():
+        tally, root = design.tallies[index], np.sqrt(measured.precisions[index, depth])
+        slots = np.eye(tally.size)[:, tally.slots(records, records.shape[1])]
+        matrix.append(root * np.kron(slots, regions[depth]))
+        values.append(root * noisy.ravel())
+    start, free = np.zeros(n), np.eye(n)
+    if measured.exact:
+        sums = np.kron(np.ones(records.shape[1]), regions[len(measured.exact) - 1])
+        start, free = np.linalg.pinv(sums) @ measured.exact[-1], linalg.null_space(sums)
+    matrix = np.vstack(matrix)
+    solve = free @ linalg.pinv(matrix @ free, atol=1e-9, rtol=0)
+    joint = start + solve @ (np.concatenate(values) - matrix @ start)
+
+    def rows(one, depth):
+        asked = np.kron([satisfies(row, records) for row in one.rows], regions[depth])
+        return asked @ joint, ((asked @ solve) ** 2).sum(axis=1)
+
+    return rows
+
+
+def assert_agrees_with_dense(population, tables):
+    design = design_for(population.schema, tables)
+    shares = plan_shares(design)
+    # Shares that are not optimal, and not in proportion across levels, must be handled too.
+    shares = shares**0.5 * np.random.default_rng(0).uniform(0.2, 1, shares.shape)
+    measured = measured_with(population, design, shares / (shares.sum() or 1))
+    estimate, dense = least_squares(design, measured), dense_least_squares(design, measured)
+    variances = row_variances(design, measured.precisions)
+    for index, tally in enumerate(design.published):
+        for depth in range(tally.depth + 1):
+            values, spread = dense(tally.table, depth)
+            ours = tally.rows(estimate.counts(index, depth))
+            assert ours.ravel() == pytest.approx(values, abs=1e-5)
+            assert variances[index][depth].ravel() == pytest.approx(spread, rel=1e-6, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_estimates_and_variances_are_those_of_dense_least_squares(seed):
+    population, workload = random_problem(seed)
+    assert_agrees_with_dense(population, workload.tables)
+
+
+def test_a_rule_links_tables_that_share_no_feature():
+    children_have_no_job = Rule("", ((0, (0, 1)), (1, (1, 2))))
+    adults_have_one = Rule("", ((0, (2, 3)), (1, (0,))))
+    schema = replace(make_schema((4, 3)), impossible=(children_have_no_job, adults_have_one))
+    tables = [table(schema, 0), table(schema, 1)]
+    # The total, and the number of children.
+    assert design_for(schema, [replace(one, margins=False) for one in tables]).ranks[0] == 2
+    assert_agrees_with_dense(people_for(schema), tables)
+
+
+def test_tables_with_disjoint_universes_cost_as_much_as_one():
+    schema = make_schema((4, 3, 2), fanouts=())
+    tables = [table(schema, 1 + i % 2, universe=((0, (i,)),), margins=False) for i in range(4)]
+    design = design_for(schema, tables)
+    assert predicted_error(design, plan_shares(design))[0] == pytest.approx(1, abs=0.02)
+    assert_agrees_with_dense(people_for(schema), tables)
+
+
+def test_with_too_little_room_for_what_tables_share_the_variances_are_still_right():
+    schema = make_schema((4, 3, 2))
+    population, tables = people_for(schema), [table(schema, 0, 1), table(schema, 0, 2)]
+    design = design_for(schema, tables, most_shared=2)
+    assert not design.complete
+    shares, truth = plan_shares(design), popbench.count(population, rows_of(schema, tables[0]))
+    errors = []
+    for seed in range(150):
+        measured = measured_with(population, design, shares, seed)
+        leaves = least_squares(design, measured).counts(0, 1)
+        errors.append(design.tallies[0].rows(leaves) - truth[:, 1:])
+    scores = errors / np.sqrt(row_variances(design, measured.precisions)[0][1])
+    assert np.abs(scores.mean(axis=0)).max() < 0.3 and scores.std() == pytest.approx(1, abs=0.04)
+
+
+def regular_design():
+    schema = replace(make_schema((5, 4, 3), fanouts=(2, 4)), exact_depth=0)
+    tables = [
+        table(schema, 0, 1, priority=2.0),
+        table(schema, 1, 2, depth=1),
+        table(schema, 2, universe=((0, (0, 1)),)),
+    ]
+    return design_for(schema, tables)
+
+
+def test_the_plan_predicts_the_exact_standard_errors_on_a_regular_tree():
+    design, weights = regular_design(), [1.0, 2.0, 5.0]
+    shares = plan_shares(design, weights)
+    variances, expected = row_variances(design, shares), 0
+    for depth, weight in enumerate(weights):
+        here = [
+            tally.table.priority * np.sqrt(levels[depth].round(9))
+            for tally, levels in zip(design.published, variances, strict=True)
+            if depth <= tally.depth
+        ]
+        expected += weight * np.vstack(here).mean()
+    assert predicted_error(design, shares, weights)[0] == pytest.approx(expected)
+
+
+def test_a_general_optimiser_finds_no_better_plan():
+    design = regular_design()
+    ours = plan_shares(design)
+    allowed = np.array([np.arange(3) <= tally.depth for tally in design.tallies])
+
+    def loss(logs):
+        shares = np.zeros(allowed.shape)
+        shares[allowed] = np.exp(logs) / np.exp(logs).sum()
+        return predicted_error(design, shares)[0]
+
+    start = np.zeros(allowed.sum())
+    best = optimize.minimize(loss, start, method="L-BFGS-B", options={"maxiter": 25})
+    assert ours.sum() == pytest.approx(1) and not ours[~allowed].any()
+    assert predicted_error(design, ours)[0] < min(1.003 * best.fun, 0.95 * loss(start))
