@@ -21,6 +21,8 @@ from popbench.queries.workload import Workload
 
 Pair = tuple[int, int]
 
+_QUICK_CELLS = 500_000
+
 
 class MST(Mechanism):
     engine: Engine = "native"
@@ -62,9 +64,11 @@ def measure_tree(population: Population, ledger: Ledger) -> MeasuredTree:
 
     independent = estimate("native", sizes, measured, total, steps=500)
     alone = [independent.marginal((column,)) for column in range(d)]
-    errors = {}
+    # A large table takes minutes to fit, which is wasted if its noise outweighs all the people.
+    informative = total / ledger.sigma_for(third / (d - 1))
+    most_cells, errors = min(max(informative, _QUICK_CELLS), limits.MODEL_CELLS), {}
     for a, b in with_progress(list(itertools.combinations(range(d), 2)), "MST's pairs"):
-        if sizes[a] * sizes[b] <= limits.MODEL_CELLS:
+        if sizes[a] * sizes[b] <= most_cells:
             expected = _unrelated(alone[a], alone[b], total, support.possible((a, b)))
             errors[a, b] = float(np.abs(_table(population, mergings, a, b) - expected).sum())
     edges = _spanning_forest(errors, sizes, ledger, third)

@@ -29,7 +29,7 @@ class AIM(Mechanism):
     steps: PositiveInt = 1000
 
     label: ClassVar[str] = "AIM"
-    seconds_per_release: ClassVar[float] = 45.0
+    seconds_per_release: ClassVar[float] = 70.0
 
     def check_limits(self, schema: Schema, workload: Workload | None) -> None:
         asked = demand(workload or Workload(schema, ()))
