@@ -8,7 +8,7 @@ from pathlib import Path
 from popbench.cli import guarded
 from popbench.study.job import limit_threads
 
-PARTS = ("solver", "counting", "mst", "hpd", "grid", "heatmap", "scale")
+PARTS = ("solver", "counting", "mst", "hpd", "grid", "heatmap", "scale", "noise", "writing")
 
 
 def main() -> int:

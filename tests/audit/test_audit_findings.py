@@ -68,7 +68,7 @@ def test_a_quarter_of_the_noise_is_caught_by_the_attacks_and_priced(command, nam
 
 
 def test_the_quick_audit_catches_fusion_without_its_clipping(command, monkeypatch):
-    from popbench.mechanisms.fusion.sketches import Sketch
+    from popbench.mechanisms.fusion.model.sketches import Sketch
 
     measure = Sketch.measure
 

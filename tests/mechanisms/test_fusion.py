@@ -7,11 +7,10 @@ import popbench
 from builders import count_by_hand, make_population, make_schema
 from popbench.mechanisms.fusion import Fusion
 from popbench.mechanisms.fusion.design import Design
-from popbench.mechanisms.fusion.fitting import Evidence, Fit
 from popbench.mechanisms.fusion.incidence import incidence
-from popbench.mechanisms.fusion.model import Mixture
-from popbench.mechanisms.fusion.records import make_records
-from popbench.mechanisms.fusion.sketches import PairSketch, RegionSketch, WorkloadSketch
+from popbench.mechanisms.fusion.model.fitting import Evidence, Fit
+from popbench.mechanisms.fusion.model.mixture import Mixture
+from popbench.mechanisms.fusion.model.sketches import PairSketch, RegionSketch, WorkloadSketch
 from popbench.mechanisms.mst import MST
 from popbench.privacy.noise import SeededNoise
 
@@ -83,7 +82,7 @@ def test_gradients_equal_finite_differences_of_the_loss_over_all_records():
         measured(kind, POPULATION)[0] for kind in (PairSketch, RegionSketch, WorkloadSketch)
     ]
     counts = popbench.count(POPULATION, VALUES)[:, 0].astype(np.float32)
-    state = Fit(Evidence(counts, 0.001, *sketches), random_mixture(rng), design, rng)
+    state = Fit(Evidence(counts, np.float32(0.001), *sketches), random_mixture(rng), design, rng)
     for weights in state.weights.values():
         weights += 0.3 * rng.standard_normal(weights.shape)
     state.learn_tilt_prior()
@@ -113,16 +112,6 @@ def test_gradients_equal_finite_differences_of_the_loss_over_all_records():
         state.weights[name] -= 2 * step
         assert (above - loss()) / 2 == pytest.approx(np.sum(gradient * step), rel=0.01), name
         state.weights[name] += step
-
-
-def test_polished_records_follow_the_models_pairs_more_closely():
-    mixture = random_mixture(np.random.default_rng(1))
-    pairs = popbench.Workload(SCHEMA, KNOWN.queries + UNKNOWN.queries)
-    drawn, polished = (
-        np.abs(popbench.count(records, pairs)[:, 0] - mixture.expected(pairs).sum(axis=1)).mean()
-        for records in (make_records(mixture, n, np.random.default_rng(0)) for n in (0, 3))
-    )
-    assert polished < 1 < 3 < drawn
 
 
 def release(mechanism, epsilon, population=POPULATION):
@@ -155,4 +144,4 @@ def test_a_query_gets_one_answer_however_it_is_asked():
 
 def test_a_schema_past_the_limit_is_refused():
     with pytest.raises(popbench.PopbenchError, match="past the limit of 3,000"):
-        release(SMALL, 1, make_population(make_schema((2000, 2000))))
+        release(SMALL, 1, make_population(make_schema((40,) * 100)))

@@ -3,9 +3,16 @@
 import math
 from dataclasses import dataclass, replace
 
+from popbench.data.schema import Schema
+
+MOST_VALUES = 3_000
+NEVER_MERGED = 32  # the model merges values only in a feature that has more
+MOST_COUNTS = 20_000_000  # tracked queries × regions
+
 # The signal is the noisy number of people × √ρ. The settings below suit a strong one; as it
 # weakens they are multiplied by up to these factors.
 _WEAK_SIGNAL, _STRONG_SIGNAL = 1_700, 13_000
+_WORK_OF_A_STEP = 6e7  # multiplications, past which there are fewer fits
 _WHEN_WEAK = {"pairs_share": 2.3, "whitening": 0.75, "pairs_clipped_share": 3, "value_spread": 0.35}
 
 
@@ -29,7 +36,6 @@ class Design:
     ridge: float = 0.003
     clipped_share: float = 0.45
     pairs_clipped_share: float = 0.15
-    restore_clipped: bool = True
 
     # Priors, as standard deviations of logits
     value_spread: float = 5.5
@@ -37,10 +43,39 @@ class Design:
     tilt_spread: float = 0.25
     tilt_prior_regions: float = 30.0  # how many regions' evidence `tilt_spread` is worth
 
-    # Output
-    direct_threshold: float = 0.5
-    median: bool = True
-    polish_sweeps: int = 3
+    impossible_cost: float = 0.1  # in nats, for each person whom the model puts where nobody can be
+    most_zones: int = 4000
+    least_signal: float = 5
+    most_values: int = 400
+
+    # Direct counts
+    force_model_share: float = 0
+    least_model_share: float = 0.05
+    even_signal: float = 1.0
+    values_importance: float = 0.03
+    large_counts: float = 0.0
+    axes: int = 384
+    ascent: float = 1.0
+    chance: float = 1.5
+    unmodelled_chance: float = 3.0
+    difference: float = 0.12
+    unmodelled_difference: float = 0.25
+    model_noise: float = 20.0
+    size_doubt: float = 20
+
+    # Records
+    sweeps: int = 4
+    last_say: float = 0.1
+    heats: tuple[float, float] = (0.05, 0.003)
+    pairs_importance: float = 0.3
+
+    def for_size(self, schema: Schema) -> "Design":
+        """A few cells need only a few components, and a large model gets fewer fits."""
+        components = min(self.components, 4 * math.prod(schema.sizes))
+        values, zones = sum(schema.sizes), schema.hierarchy.n_nodes
+        work = components * values * (2 * values + 3 * zones)
+        fits = min(self.fits, math.ceil(self.fits * _WORK_OF_A_STEP / work))
+        return replace(self, components=components, fits=fits)
 
     def for_signal(self, signal: float) -> "Design":
         weakness = math.log(_STRONG_SIGNAL / signal) / math.log(_STRONG_SIGNAL / _WEAK_SIGNAL)

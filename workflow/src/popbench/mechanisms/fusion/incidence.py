@@ -7,11 +7,16 @@ from numba import njit
 from scipy import sparse
 
 from popbench.data.population import Population
+from popbench.data.schema import Query, Schema
 from popbench.queries.bitsets import popcount
 from popbench.queries.counting import condition_bitsets
 from popbench.queries.workload import Workload
 
 _CELLS_AT_ONCE = 1 << 26  # people × queries
+
+
+def value_queries(schema: Schema) -> tuple[Query, ...]:
+    return tuple(((f, (code,)),) for f, size in enumerate(schema.sizes) for code in range(size))
 
 
 def incidence(

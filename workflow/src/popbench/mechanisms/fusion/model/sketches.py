@@ -16,7 +16,7 @@ from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
 from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.incidence import add_pairs, incidence
-from popbench.mechanisms.fusion.whitening import Whitening
+from popbench.mechanisms.fusion.model.whitening import Whitening
 from popbench.privacy.ledger import Ledger
 from popbench.queries.workload import Workload
 

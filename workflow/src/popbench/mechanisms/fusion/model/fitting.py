@@ -11,9 +11,9 @@ from scipy import sparse
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.mechanisms.fusion.design import Design
-from popbench.mechanisms.fusion.model import Mixture
-from popbench.mechanisms.fusion.root_counts import root_counts, root_counts_backward
-from popbench.mechanisms.fusion.sketches import (
+from popbench.mechanisms.fusion.model.mixture import Mixture
+from popbench.mechanisms.fusion.model.root_counts import root_counts, root_counts_backward
+from popbench.mechanisms.fusion.model.sketches import (
     PairSketch,
     RegionSketch,
     Sketch,
@@ -22,6 +22,7 @@ from popbench.mechanisms.fusion.sketches import (
 )
 from popbench.mechanisms.mixture.kernels import Adam, softmax, softmax_backward
 from popbench.mechanisms.mixture.queries import MixtureQueries
+from popbench.queries.workload import Workload
 
 f32 = np.float32
 # Learning rates beside that of the values' logits.
@@ -32,10 +33,11 @@ _STEPS_BETWEEN_TILT_PRIORS = 25
 @dataclass
 class Evidence:
     counts: np.ndarray  # (values,): the noisy one-way counts
-    precision: float  # of each of those counts
+    precision: np.ndarray  # of each of those counts
     pairs: PairSketch
     regions: RegionSketch | None = None
     workload: WorkloadSketch | None = None
+    impossible: Workload | None = None  # queries that nobody satisfies
 
     @property
     def sketches(self) -> list[Sketch]:
@@ -77,7 +79,8 @@ class Fit:
         }
         feature = np.repeat(np.arange(len(self.schema.sizes)), self.schema.sizes)
         self.across_features = (feature[:, None] != feature).astype(f32)
-        self.queries = evidence.workload and MixtureQueries(evidence.workload.workload)
+        self.queries = MixtureQueries(evidence.workload.workload) if evidence.workload else None
+        self.rules = MixtureQueries(evidence.impossible) if evidence.impossible else None
         self.tilt_precision = np.eye(values, dtype=f32)
 
     def learn_tilt_prior(self) -> None:
@@ -117,15 +120,18 @@ class Fit:
         pairs = (chances * everywhere) @ chances.T * self.across_features
         np.fill_diagonal(pairs, counts)
         by_pairs = evidence.pairs.gradient(pairs)
-        by_counts = by_pairs.diagonal() + f32(evidence.precision) * (counts - evidence.counts)
+        by_counts = by_pairs.diagonal() + evidence.precision * (counts - evidence.counts)
         pull = (by_pairs * self.across_features) @ chances
         by_chances = (2 * pull + by_counts[:, None]) * everywhere
         by_everywhere = np.einsum("vk,vk->k", pull, chances) + by_counts @ chances
-        if evidence.workload and self.queries:
-            met, terms = self.queries.conditions(chances), self.queries.terms
-            residual = evidence.workload.gradient(root_counts(met, terms, everywhere)[:, None])
-            in_logs, by_weight = root_counts_backward(met, terms, everywhere, residual.ravel())
-            by_chances += self.queries.from_logs(met, in_logs)
+        for queries in filter(None, (self.queries, self.rules)):
+            met, terms = queries.conditions(chances), queries.terms
+            if evidence.workload and queries is self.queries:
+                pulls = evidence.workload.gradient(root_counts(met, terms, everywhere)[:, None])
+            else:
+                pulls = np.full(len(terms), self.design.impossible_cost, dtype=f32)
+            in_logs, by_weight = root_counts_backward(met, terms, everywhere, pulls.ravel())
+            by_chances += queries.from_logs(met, in_logs)
             by_everywhere += by_weight
         by_people = np.broadcast_to(by_everywhere, people.shape)
         if evidence.regions:

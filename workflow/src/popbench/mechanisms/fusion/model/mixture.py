@@ -41,6 +41,16 @@ class Mixture:
         """Records by randomised rounding, and the component that each came from."""
         place = draw(np.zeros(rows), self.people.reshape(1, -1), rng)
         region, component = np.divmod(place, self.people.shape[1])
+        return Population(self.schema, self.values_for(component, rng), region), component
+
+    def values_for(self, component: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """(features, people) codes."""
         tables = np.split(self.chances, self.schema.offsets[1:-1])
-        codes = np.array([draw(component, table.T, rng) for table in tables], dtype=np.uint16)
-        return Population(self.schema, codes, region), component
+        return np.array([draw(component, table.T, rng) for table in tables], dtype=np.uint16)
+
+
+def independent(schema: Schema, counts: np.ndarray, total: float) -> Mixture:
+    """Unrelated features with these counts of their values, in regions of one size."""
+    sums = np.repeat(np.add.reduceat(counts, schema.offsets[:-1]), schema.sizes)
+    people = np.full((schema.hierarchy.n_leaves, 1), total / schema.hierarchy.n_leaves)
+    return Mixture(schema, (counts / sums).astype(np.float32)[:, None], people.astype(np.float32))

@@ -1,0 +1,1 @@
+"""Learn a mixture of product distributions from noisy sketches."""

@@ -1,0 +1,1 @@
+"""From the model and the settled counts to one set of records."""
