@@ -5,9 +5,10 @@ results_dir: results/office_tables
 data_dir: data
 run:
   datasets: [ny24_office]
-  mechanisms: [fusion, topdown_zcdp, mst]
+  mechanisms: [fusion, topdown_tables, topdown_zcdp, mst]
   epsilons: [0.125, 1, 3, 10]
   seeds: 3
+  margins: true
   workloads:
     - name: office
       tables:
@@ -49,7 +50,7 @@ datasets:
   ny24_office:
     label: New York 2024
     size: 210000
-    source: {kind: acs_parquet, year: 2024}
+    source: {kind: acs_parquet, year: 2024, rules: true}
     features:
       AGEP: {bins: [0, 5, 15, 16, 18, 25, 35, 45, 55, 65, 75, 100]}
       SEX: {values: [1, 2], labels: {1: Male, 2: Female}}

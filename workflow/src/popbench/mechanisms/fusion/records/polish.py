@@ -16,6 +16,7 @@ from popbench.progress import Progress
 from popbench.queries.counting import count
 
 _FIRST_FIRMNESS, _FIRMER = 0.3, 2.5
+_MOST_REHEATS, _PEOPLE_REHEATED = 20, 500_000
 _PEOPLE_BETWEEN_REPORTS = 200_000
 
 
@@ -43,28 +44,45 @@ def polish(
     )
     pairs = PairTargets(model, places, starts, hierarchy, design.pairs_importance)
 
-    # Held firmly from the start, a parent would load its whole error on the first few leaves.
-    leaves_below, n_leaves = np.bincount(paths.ravel()), hierarchy.n_leaves
-    rising = max(design.sweeps - 1, math.ceil(math.log(n_leaves, _FIRMER)))
-    # Counts that are known to within a person or so are worth more sweeps, to meet them exactly.
+    leaves_below, typical = np.bincount(paths.ravel()), float(np.median(weights[paths[:, -1]]))
     doubt = float(np.clip(np.sqrt(settled.variances[0]).mean() / 3, 0.01, 1))
-    firm_sweeps = 1 - round(2 * math.log(doubt))
-    firmness = np.append(np.geomspace(_FIRST_FIRMNESS, n_leaves, rising), [n_leaves] * firm_sweeps)
-    heats = np.geomspace(design.heats[0], design.heats[1] * doubt, len(firmness))
-    heats *= np.median(weights[paths[:, -1]])
-    progress, visited = Progress("Fusion, adjusting the records"), 0
-    # The pairs give way in the end, since the settled counts have heard more than the model.
-    says = np.geomspace(1, design.last_say * doubt**2, len(firmness)).tolist()
-    for firm, heat, say in zip(firmness, heats, says, strict=True):
-        couplings = np.where(leaves_below > 1, np.minimum(firm / leaves_below, 1), 1)
-        for leaves, costs in pairs.zones(say, rng):
-            people = starts[leaves.stop] - starts[leaves.start]
-            shuffled = leaves.start + rng.permutation(leaves.stop - leaves.start)
-            for order in np.array_split(shuffled, people // _PEOPLE_BETWEEN_REPORTS + 1):
-                sweep_leaves(
-                    places, component, odds, schema.offsets, index, order, starts, paths,
-                    excess, weights, couplings, costs, heat, rng,
-                )  # fmt: skip
-                visited += len(order)
-                progress.update(visited / n_leaves / len(firmness))
+    progress = Progress("Fusion, adjusting the records")
+
+    def anneal(first_heat: float) -> None:
+        schedule, visited = _schedule(hierarchy.n_leaves, doubt, first_heat, design), 0
+        for firmness, heat, say in schedule:
+            couplings = np.where(leaves_below > 1, np.minimum(firmness / leaves_below, 1), 1)
+            for leaves, costs in pairs.zones(say, rng):
+                people = starts[leaves.stop] - starts[leaves.start]
+                shuffled = leaves.start + rng.permutation(leaves.stop - leaves.start)
+                for order in np.array_split(shuffled, people // _PEOPLE_BETWEEN_REPORTS + 1):
+                    sweep_leaves(
+                        places, component, odds, schema.offsets, index, order, starts, paths,
+                        excess, weights, couplings, costs, heat * typical, rng,
+                    )  # fmt: skip
+                    visited += len(order)
+                    progress.update(visited / hierarchy.n_leaves / len(schedule))
+
+    anneal(design.heats[0])
+    # Counts that are known exactly can be met exactly, but it may take a way uphill to get there.
+    is_sure = (settled.variances < 0.02) & (tracked.importance[hierarchy.depths] >= 1)
+    for _ in range(min(_MOST_REHEATS, _PEOPLE_REHEATED // (len(places) + 1)) * (doubt < 0.05)):
+        if np.abs(excess[is_sure]).max(initial=0) < 0.5:
+            break
+        anneal(1.0)
     return Population(schema, (places - schema.offsets[:-1]).T, drawn.region)
+
+
+def _schedule(leaves: int, doubt: float, first_heat: float, design: Design) -> list[list[float]]:
+    """Each sweep's firmness of parents, heat, and say of the model's pairs.
+
+    Held firmly from the start, a parent would load its whole error on the first few leaves. The
+    pairs give way in the end, since the settled counts have heard more than the model. `doubt`
+    is under 1 where counts are known to within a person or two, which is worth more sweeps.
+    """
+    rising = max(design.sweeps - 1, math.ceil(math.log(leaves, _FIRMER)))
+    firm = [leaves] * (1 - round(2 * math.log(doubt)))
+    firmness = np.append(np.geomspace(_FIRST_FIRMNESS, leaves, rising), firm)
+    heats = np.geomspace(first_heat, design.heats[1] * doubt, len(firmness))
+    says = np.geomspace(1, design.last_say * doubt**2, len(firmness))
+    return np.column_stack([firmness, heats, says]).tolist()
