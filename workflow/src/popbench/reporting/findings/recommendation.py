@@ -73,6 +73,11 @@ def cautions(view: StudyView, decision: Decision) -> list[str]:
             f"With {counted(chosen.seeds, 'trial')}, there are too few seeds to be sure of "
             f"{counted(unsure, 'result')} that met the target. Raise run.seeds to find out."
         )
+    if view.settings(dataset).get("exact_totals"):
+        found.append(
+            "The exact totals are published with no protection, so the promise is weaker than this "
+            "ε suggests. The release's guarantee says by how much."
+        )
     if view.settings(dataset).get("domains") == "from_data":
         found.append(
             "The lists of values were read from the private data, which the guarantee does not "

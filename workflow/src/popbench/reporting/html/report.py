@@ -29,8 +29,6 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
         loader=jinja2.PackageLoader("popbench.reporting.html"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.filters["linked"] = linked
     datasets = study["datasets"].values()

@@ -61,7 +61,7 @@ def _weak_tables(view: StudyView, decision: Decision) -> str:
     chosen, weak = decision.chosen, weak_tables(view, decision)
     levels = view.levels(decision.case.dataset)
     if not weak:
-        return "none."
+        return "none." if decision.recommends else "none could be judged."
     if not any(chosen.tables):
         return f"the counts {place(levels, [part.level for part in weak[0].parts])}."
     if len(weak) <= _MOST_NAMED:
