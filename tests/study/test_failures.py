@@ -52,6 +52,10 @@ def test_a_mechanisms_limit_stops_the_study_before_any_work(small_study, capsys,
     ("overrides", "cause"),
     [
         (["datasets.<b>it's</b>.map_query={sx: 1}"], "Did you mean 'sex'"),
+        (
+            ["run.mechanisms=[file]", "mechanisms.file.path='theirs_{epsilon}.csv'"],
+            "no file theirs_1.csv",
+        ),
         (["run.workloads=[{tables: [sex by jb]}]"], "Did you mean 'job'"),
         ([ONLY_TABLES, "run.mechanisms=[tabular]"], "No mechanism has a workload"),
         (["run.datasets=[us21]", "run.workloads=[{k: 14, queries: 5}]"], "smaller k"),

@@ -18,6 +18,8 @@ def check_study(graph: Graph) -> None:
         idle = not any(plan.scored[dataset, name] for dataset in graph.study.run.datasets)
         if idle and plan.mechanisms[name].needs_tables:
             print(f"popbench: '{name}' is skipped, since none of its workloads is made of tables.")
+    for name, epsilon in dict.fromkeys((b.mechanism, b.epsilon) for b in plan.batches.values()):
+        plan.mechanisms[name].check_epsilon(epsilon)
     for dataset in graph.study.run.datasets:
         if not plan.labels_of(dataset):
             raise PopbenchError(
