@@ -1,6 +1,7 @@
 """One release by AIM or HPD on the headline workload at ε = 1, with its error and its cost.
 
-Run as `python -m benchmarks.full_strength DATA ny24 hpd_gen measure=table steps=20`.
+Run as `python -m benchmarks.full_strength DATA ny24 hpd_gen measure=table steps=15`. With
+`--rules`, the dataset declares the rules of the Census dictionary.
 """
 
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 
 import popbench
 from benchmarks import inputs
+from popbench.config.loading import parse_config
 from popbench.config.study import WorkloadConfig
 from popbench.datasets.workloads import study_workloads
 from popbench.mechanisms.hpd import rounds
@@ -22,8 +24,12 @@ HEADLINE = WorkloadConfig(k=3, queries=3196, draw="feature_sets")
 
 
 def main() -> None:
-    data, name, kind, *options = sys.argv[1:]
-    study, people = inputs.study(Path(data)), inputs.population(Path(data), name)
+    data, name, kind, *options = (word for word in sys.argv[1:] if word != "--rules")
+    source = inputs.study(Path(data)).dataset(name).source.model_dump()
+    source["rules"] = "--rules" in sys.argv
+    config = {"data_dir": data, "datasets": {name: {"source": source}}, "run": {"datasets": [name]}}
+    study = parse_config(config, "full_strength")
+    people = popbench.load_population(study, name)
     workloads = study_workloads(study, name, people.schema, HEADLINE)
     mechanism = mechanism_class(kind)(**dict(option.split("=") for option in options))
     budget = study.dataset(name).budget(1, people.schema.max_household_size)

@@ -102,6 +102,14 @@ def test_mst_passes_over_pairs_too_large_to_measure(monkeypatch):
     assert ledger.spent == pytest.approx(ledger.total)
 
 
+def test_aim_refuses_a_workload_with_too_many_marginals():
+    schema = make_schema(sizes=(2,) * 60)
+    with pytest.raises(popbench.PopbenchError, match="Marginals for AIM"):
+        AIM().check_limits(
+            schema, popbench.Workload(schema, (tuple((f, (0,)) for f in range(60)),))
+        )
+
+
 def test_aim_weighs_a_table_by_its_priority_whatever_its_size():
     schema = POPULATION.schema
     small = replace(make_table(schema, [0]), priority=3, depth=0)

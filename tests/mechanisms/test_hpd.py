@@ -53,6 +53,16 @@ def test_hand_written_gradients_follow_autodiff(mechanism, measure):
     assert np.abs(native - plain).max() < 1e-3 < 0.05 < np.abs(native - start).max()
 
 
+def test_limits_are_checked_before_any_work():
+    wide = make_schema(sizes=(2000, 2000), fanouts=(3,))
+    workload = popbench.Workload(wide, (((0, (0,)), (1, (0,))),))
+    HPDFixed().check_limits(wide, workload)
+    with pytest.raises(popbench.PopbenchError, match="12,000,000 is past.*measure: cell"):
+        HPDFixed(measure="table").check_limits(wide, workload)
+    with pytest.raises(popbench.PopbenchError, match="HPD's parameters"):
+        HPDFixed(components=100_000).check_limits(wide, None)
+
+
 def test_each_round_spends_as_published():
     ledger = trained(VARIANTS[0], 1, steps=1)[2]
     base = math.sqrt(2 * 0.9 * ledger.total / (12 * (0.5**2 + 0.5**2)))

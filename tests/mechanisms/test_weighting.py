@@ -134,6 +134,17 @@ def test_a_prior_gets_the_band_too():
         assert (answers[1, 0] == pytest.approx(by_hand(population)[1, 0], rel=0.01)) == is_close
 
 
+def test_paying_for_the_weights_does_not_vouch_for_a_mechanism_that_paid_nothing():
+    class Copy(popbench.Mechanism):
+        def run(self, population, workload, ledger, rng):
+            return popbench.SyntheticRecords(population)
+
+    population = weighted(PLAIN)
+    arguments = (population, popbench.Workload(population.schema, ()), popbench.Budget(1))
+    assert not popbench.make_release(Copy(), *arguments).guarantee.for_publication
+    assert popbench.make_release(MST(), *arguments).guarantee.for_publication
+
+
 def test_margins_are_refused_before_anything_is_spent():
     with pytest.raises(popbench.PopbenchError, match="Weighted counts have no margins"):
         release(Independent(), weighted(PLAIN), margins=True)

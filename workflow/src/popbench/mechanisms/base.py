@@ -142,7 +142,7 @@ def make_release(
             output = run(population, workload)
     notes = [
         *mechanism.unprotected(),
-        *output.notes,
+        *getattr(output, "notes", ()),  # a plug-in's output need not extend Output
         *_prior_notes(mechanism, population),
         *weighting.notes(population.schema),
         *map(Leak, population.schema.leaks),

@@ -20,6 +20,7 @@ from popbench.mechanisms.totals import exact_totals
 from popbench.mechanisms.weighting.bands import banded_population, banded_schema, banded_workload
 from popbench.mechanisms.weighting.means import measure_means, setting_aside
 from popbench.mechanisms.weighting.raking import raked_weights
+from popbench.privacy.guarantee import Leak
 from popbench.privacy.ledger import Ledger
 from popbench.queries.workload import Workload
 
@@ -27,6 +28,11 @@ __all__ = ["banded_schema", "banded_workload", "notes", "run_on_bands"]
 
 _SHARE_FOR_MEANS = 0.1
 _SHARE_FOR_RAKING = 0.3
+# The entries for the weights would otherwise hide that the mechanism's own ledger is empty.
+_UNPAID = Leak(
+    "Not for publication: only the weights were paid for, so the mechanism either ignored the "
+    "data or read it without noise."
+)
 
 
 def run_on_bands(
@@ -41,6 +47,7 @@ def run_on_bands(
     real, by_band = banded_population(population), banded_workload(workload)
     with setting_aside(ledger, _SHARE_FOR_MEANS + rake * _SHARE_FOR_RAKING):
         output = run(real, by_band)
+    paid_nothing = ledger.accounting != "none" and not ledger.entries
     bands = measure_means(population, ledger, _SHARE_FOR_MEANS * ledger.total)
     means = bands.weights_for(_rows_by_band(output, workload))
     totals = exact_totals(population, ledger)
@@ -59,7 +66,7 @@ def run_on_bands(
         )
         if is_plain:
             weighted = SyntheticRecords(weighted.records)
-    weighted.notes = output.notes
+    weighted.notes = (*output.notes, *[_UNPAID] * paid_nothing)
     return weighted
 
 
