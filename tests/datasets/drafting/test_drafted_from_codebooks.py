@@ -178,7 +178,7 @@ def test_a_faulty_codebook_is_named(text, cause):
 def test_the_nist_excerpt_goes_to_a_weighted_release_for_publication(real_data):
     data, codebook = (real_data / "nist" / n for n in ("national2019.csv", "data_dictionary.json"))
     init(None, "--region", "PUMA", "--codebook", str(codebook), path=data)
-    release = "release study.yaml --workload tables --mechanism topdown_zcdp --epsilon 10 --out r"
+    release = "release study.yaml --workload tables --mechanism topdown_tables --epsilon 10 --out r"
     assert main(release.split()) == 0
     assert json.loads(Path("r/guarantee.json").read_text())["for_publication"] is True
     table = pd.read_csv("r/tables/AGEP_by_SEX.csv").query("level == 0 and AGEP == 'Total'")
