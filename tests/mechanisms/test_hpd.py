@@ -57,7 +57,7 @@ def test_limits_are_checked_before_any_work():
     wide = make_schema(sizes=(2000, 2000), fanouts=(3,))
     workload = popbench.Workload(wide, (((0, (0,)), (1, (0,))),))
     HPDFixed().check_limits(wide, workload)
-    with pytest.raises(popbench.PopbenchError, match="12,000,000 is past.*measure: cell"):
+    with pytest.raises(popbench.PopbenchError, match=r"12,000,000 is past.*measure: cell"):
         HPDFixed(measure="table").check_limits(wide, workload)
     with pytest.raises(popbench.PopbenchError, match="HPD's parameters"):
         HPDFixed(components=100_000).check_limits(wide, None)
