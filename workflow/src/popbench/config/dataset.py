@@ -71,6 +71,7 @@ class FeatureConfig(Section):
     bins: list[float] = Field(default_factory=list)
     missing: bool = False
     labels: dict[str, str] = Field(default_factory=dict)  # what tables print for a value or bin
+    title: str | None = None  # what the workbook prints for the feature's name
 
     @field_validator("values", mode="before")
     @classmethod

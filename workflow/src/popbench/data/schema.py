@@ -24,6 +24,7 @@ class Feature:
     labels: tuple[str, ...]
     per_household: bool = False
     titles: tuple[str, ...] = ()  # what tables print in place of the labels, if anything
+    heading: str = ""  # likewise, in place of the name
 
     def title(self, code: int) -> str:
         return (self.titles or self.labels)[code]
@@ -97,7 +98,11 @@ class Schema:
         return cls(
             tuple(
                 Feature(
-                    f["name"], tuple(f["labels"]), f["per_household"], tuple(f.get("titles", ()))
+                    f["name"],
+                    tuple(f["labels"]),
+                    f["per_household"],
+                    tuple(f.get("titles", ())),
+                    f.get("heading", ""),
                 )
                 for f in stored["features"]
             ),

@@ -32,7 +32,8 @@ def build_schema(dataset: DatasetConfig) -> Schema:
 
 def _feature(name: str, config: FeatureConfig, per_household: bool) -> Feature:
     bins = [bin_label(low, high) for low, high in itertools.pairwise(config.bins)]
-    feature = Feature(name, (*bins, *config.values, *[""] * config.missing), per_household)
+    labels = (*bins, *config.values, *[""] * config.missing)
+    feature = Feature(name, labels, per_household, heading=clean(config.title or ""))
     return replace(feature, titles=_titles(feature, config.labels)) if config.labels else feature
 
 
