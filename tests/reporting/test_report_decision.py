@@ -161,3 +161,18 @@ def test_a_table_of_small_counts_cannot_pass_by_having_nothing_to_check(tmp_path
     view, decision = decide(tmp_path, scores=scores)
     assert recommendation.headline(decision) == "Use fusion at ε = 1, and hold back the weak tables"
     assert [weak.name for weak in weak_tables(view, decision)] == ["language"]
+
+
+@pytest.mark.parametrize(("error", "expected"), [(9, "fusion"), (7, "mst")])
+def test_adding_up_is_worth_a_little_error(tmp_path, capsys, error, expected):
+    def scores(mechanism, *place):
+        return {"share": 1, "mean_abs_error": error if mechanism == "mst" else 10}
+
+    tables = write_office(tmp_path, ["fusion", "mst"], epsilons=[1.0], scores=scores)
+    checks = pd.read_csv(tables / "checks.csv")
+    checks.loc[checks.eval("mechanism == 'mst' and check == 'within_tables'"), "failed"] = 5
+    checks.to_csv(tables / "checks.csv", index=False)
+    write_decision(tables, tables / "decision.csv")
+    said = capsys.readouterr().out
+    assert f"Use {expected} at" in said
+    assert ("fusion adds up, but is less accurate" in said) == (expected == "mst")

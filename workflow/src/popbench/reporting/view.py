@@ -19,7 +19,7 @@ ZEROS, SURVEY = "zeros", "sample"  # the two kinds of baseline that ε does not 
 DRAWS = {"cells": "drawn by cell", "feature_sets": "drawn by feature set"}
 SPLITS = {"in": "Known queries", "out": "Unknown queries"}
 # Some of these are long, and some are not yet written when figures are drawn.
-_PAGE_ONLY = ("claims", "decision", "region_errors", "example_table", "checks", "coverage")
+_PAGE_ONLY = ("claims", "decision", "region_errors", "example_table", "coverage")
 
 ByEpsilon = dict[float, BySeed]
 

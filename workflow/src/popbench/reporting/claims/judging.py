@@ -49,6 +49,8 @@ def about(facts: dict[str, Any]) -> str:
 def brief(view: StudyView, verdicts: pd.DataFrame) -> str:
     lines = []
     for (dataset, draw), rows in verdicts.groupby(["dataset", "draw"], sort=False):
+        if (rows["verdict"] == UNTESTABLE).all():
+            continue
         drawn = f", queries {DRAWS[draw]}" if draw else ""
         lines.append(f"The paper's claims on {about(view.datasets[dataset])}{drawn}")
         for verdict in (HOLDS, FAILS, UNTESTABLE):

@@ -1,5 +1,6 @@
 """Which mechanism to use, and at which ε."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -17,6 +18,8 @@ from popbench.reporting.view import DRAWS, Case, Entrant, StudyView, nearest, ro
 
 # Beyond this the guarantee allows odds to change by a factor of over 22,000.
 LARGEST_SENSIBLE = 10.0
+# A release that adds up is preferred, unless it has more than this many times the error.
+WORTH_OF_ADDING_UP = 1.25
 
 
 class Advice(Enum):
@@ -116,7 +119,8 @@ def _rank(outcome: Outcome) -> tuple[float, ...]:
     """The fewest misses, then the most privacy, then the least error."""
     if not _is_usable(outcome):
         return (1, outcome.overall_error)
-    return (0, len(outcome.having(MISSES)), outcome.epsilon, outcome.overall_error)
+    error = outcome.overall_error + math.log(WORTH_OF_ADDING_UP) * outcome.checks.fails_to_add_up
+    return (0, len(outcome.having(MISSES)), outcome.epsilon, error)
 
 
 def _is_usable(outcome: Outcome) -> bool:

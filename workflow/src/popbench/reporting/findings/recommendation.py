@@ -7,6 +7,7 @@ from popbench.common.wording import counted, number
 from popbench.io.files import slug
 from popbench.reporting.findings.decision import LARGEST_SENSIBLE, Advice, Decision
 from popbench.reporting.findings.levels import Loss, place
+from popbench.reporting.findings.soundness import SUMS
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
 from popbench.reporting.view import StudyView
 
@@ -83,6 +84,23 @@ def cautions(view: StudyView, decision: Decision) -> list[str]:
             "The lists of values were read from the private data, which the guarantee does not "
             "cover. Take them from a public codebook before you publish."
         )
+    return found
+
+
+def additivity(decision: Decision) -> list[str]:
+    """Whether the chosen release adds up and, if not, the best rival that does."""
+    if (sums := decision.chosen.checks.failures(*SUMS)) is None:
+        return []
+    if not sums.failed:
+        return ["Everything adds up."]
+    most = counted(sums.worst, "person", "people")
+    found = [f"Not everything adds up: sums differ by up to {most}."]
+    sound = [
+        o for o in decision.rivals if o.checks.failures(*SUMS) and not o.checks.fails_to_add_up
+    ]
+    if sound:
+        best = min(sound, key=lambda rival: (len(rival.having(MISSES)), rival.overall_error))
+        found.append(f"{best.entrant.label} adds up, but is less accurate.")
     return found
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from popbench.common.intervals import Interval, mean
-from popbench.reporting.findings.target import Outcome
-from popbench.reporting.view import Case, StudyView, rows_of
+from popbench.reporting.view import Case, Entrant, StudyView, rows_of
 
 SUMS = ("within_tables", "between_tables", "across_regions", "against_records")
 # A 90% interval that holds less often than this misleads.
@@ -28,8 +27,8 @@ class Soundness:
     rows: pd.DataFrame  # of checks.csv, for one mechanism at one ε
 
     @classmethod
-    def of(cls, view: StudyView, case: Case, outcome: Outcome) -> "Soundness":
-        return cls(rows_of(view.results.checks, case, outcome.entrant, outcome.epsilon))
+    def of(cls, view: StudyView, case: Case, entrant: Entrant, epsilon: float) -> "Soundness":
+        return cls(rows_of(view.results.checks, case, entrant, epsilon))
 
     def failures(self, *checks: str) -> Failures | None:
         """None where none of these checks applies."""
@@ -38,6 +37,10 @@ class Soundness:
             return None
         failed, checked = (int(rows[column].sum()) for column in ("failed", "checked"))
         return Failures(failed, checked, int(rows["worst"].abs().max()), rows["seed"].nunique())
+
+    @property
+    def fails_to_add_up(self) -> bool:
+        return bool((sums := self.failures(*SUMS)) and sums.failed)
 
     @property
     def bias(self) -> Interval | None:

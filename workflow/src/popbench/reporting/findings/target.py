@@ -10,6 +10,7 @@ import pandas as pd
 
 from popbench.common.intervals import BySeed, Interval, mean_within
 from popbench.common.wording import in_full
+from popbench.reporting.findings.soundness import Soundness
 from popbench.reporting.view import Case, Entrant, StudyView, rows_of
 
 MEETS, MISSES, UNTESTED, SWAMPED = "meets", "misses", "no large counts", "mostly noise"
@@ -79,6 +80,7 @@ class Outcome:
     epsilon: float
     seeds: int
     parts: dict[tuple[str, int], Part]
+    checks: Soundness
 
     def having(self, *verdicts: str) -> list[Part]:
         return [part for part in self.parts.values() if part.verdict in verdicts]
@@ -124,6 +126,7 @@ def outcomes(view: StudyView, case: Case) -> list[Outcome]:
             epsilon,
             min(map(len, found.values())),
             {place: _part(goal, place, seeds) for place, seeds in found.items()},
+            Soundness.of(view, case, entrant, epsilon),
         )
         for entrant in view.entrants
         for epsilon in view.epsilons

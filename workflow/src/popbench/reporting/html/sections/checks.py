@@ -47,7 +47,7 @@ def error_table(view: StudyView, decision: Decision) -> PageTable:
 
 def soundness_table(view: StudyView, decision: Decision) -> PageTable | None:
     shown = _at_chosen_epsilon(decision)
-    checks = [Soundness.of(view, decision.case, outcome) for outcome in shown]
+    checks = [outcome.checks for outcome in shown]
     if all(each.rows.empty for each in checks):
         return None
     columns = {t: names for t, names in _FAULTS.items() if any(c.failures(*names) for c in checks)}

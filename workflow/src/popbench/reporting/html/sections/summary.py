@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.common.wording import counted, listed, percent, shortened
+from popbench.common.wording import listed, percent, shortened
 from popbench.reporting.findings import recommendation, regions
 from popbench.reporting.findings.decision import Advice, Decision
 from popbench.reporting.findings.levels import place
 from popbench.reporting.findings.recommendation import people, rounded
 from popbench.reporting.findings.remedies import weak_tables
-from popbench.reporting.findings.soundness import LEAST_COVERAGE, SUMS, Soundness, coverage
+from popbench.reporting.findings.soundness import LEAST_COVERAGE, coverage
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
 from popbench.reporting.html.page import PageTable, Row
 from popbench.reporting.view import StudyView, rows_of
@@ -91,12 +91,8 @@ def _weak_regions(scores: pd.DataFrame) -> str:
 
 
 def _soundness(view: StudyView, decision: Decision) -> list[str]:
-    chosen, found = decision.chosen, []
-    checks = Soundness.of(view, decision.case, chosen)
-    if sums := checks.failures(*SUMS):
-        most = counted(sums.worst, "person", "people")
-        gap = f"Not everything adds up: sums differ by up to {most}."
-        found.append(gap if sums.failed else "Everything adds up.")
+    chosen, found = decision.chosen, recommendation.additivity(decision)
+    checks = chosen.checks
     if (rules := checks.failures("impossible_records", "impossible_counts")) and rules.failed:
         found.append("The release counts people who cannot exist.")
     rows = rows_of(view.results.coverage, decision.case, chosen.entrant, chosen.epsilon)
