@@ -90,6 +90,8 @@ def _common_margin(first: Tally, second: Tally) -> tuple[np.ndarray, np.ndarray]
     for feature in {*first.groups, *second.groups}:
         # Groups that share a code fall together. Node 0 is outside either universe.
         a, b = first.group_of(feature), second.group_of(feature)
+        if min(a.min(), b.min()) != OUTSIDE and not (a.any() and b.any()):
+            continue
         links = a - OUTSIDE, np.where(b == OUTSIDE, 0, a.max() + 2 + b)
         n = a.max() + b.max() + 3
         part = connected_components(coo_array((np.ones(len(a)), links), (n, n)), directed=False)[1]

@@ -16,7 +16,7 @@ from popbench.progress import with_progress
 
 _STEPS = 60
 _FEWEST_STEPS = 5
-_WORK = 2e11  # multiplications at one level, past which it takes fewer steps
+_WORK = 1e11  # multiplications at one level, past which it takes fewer steps
 _PENALTY = 3.0
 _CLOSE_ENOUGH = 0.01  # in people
 # Where a typical region holds this many standard errors, its total is settled before its cells.
@@ -94,12 +94,12 @@ def _fit_level(
     tables = {index: share_out(index, targets[index]) for index in used}
     owed = np.zeros((len(loadings), len(population)))
     for _ in with_progress(range(steps), f"Making counts non-negative at level {depth}"):
-        shared = np.vstack([roots[i] * design.bases[i].T @ tables[i] for i in used]) - fixed
+        shared = np.vstack([roots[i] * (design.bases[i].T @ tables[i]) for i in used]) - fixed
         gaps = shared - agreeing @ (agreeing.T @ shared)
         owed += gaps
         moved = 0.0
         for index, push in zip(used, np.split(gaps + owed, ends), strict=True):
-            wanted = tables[index] - design.bases[index] / roots[index] @ push
+            wanted = tables[index] - design.bases[index] @ (push / roots[index])
             wanted = (targets[index] + _PENALTY * wanted) / (1 + _PENALTY)
             before, tables[index] = tables[index], share_out(index, wanted)
             moved = max(moved, np.abs(tables[index] - before).max())

@@ -5,7 +5,6 @@ worked out for a tree whose families at one level are equally large. There the d
 siblings at each level are estimated independently, so one inverse a level gives all variances.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,11 +12,13 @@ import numpy as np
 from popbench.mechanisms.topdown_tables.design import Design
 from popbench.progress import with_progress
 
-_STEPS = 30
+_FEWEST_STEPS, _MOST_STEPS = 4, 30
+_WORK = 1e11  # multiplications, past which it takes fewer steps
 # The gradient falls about as a share to the power −3/2, so 2/3 would be Newton's step.
 _STEP_POWER = 1.0
 _LEAST_SHARE = 1e-7
 _HEAVIEST_LEVEL = 3.0
+_ROW_WORK, _FEWEST_ROWS = 1e9, 30
 
 
 def plan_shares(design: Design, level_weights: Sequence[float] | None = None) -> np.ndarray:
@@ -35,16 +36,17 @@ def plan_shares(design: Design, level_weights: Sequence[float] | None = None) ->
 
     sizes = np.array([[tally.size] for tally in design.tallies])
     shares = allowed * np.sqrt(sizes) / (allowed * np.sqrt(sizes)).sum()
-    loss, gains = predicted_error(design, shares, level_weights)
-    power = _STEP_POWER
-    for step in with_progress(range(_STEPS), "Planning the shares of the budget"):
+    predict = _Predictor(design, level_weights)
+    loss, gains = predict(shares)
+    power, steps = _STEP_POWER, int(np.clip(_WORK / predict.work, _FEWEST_STEPS, _MOST_STEPS))
+    for step in with_progress(range(steps), "Planning the shares of the budget"):
         worth = np.clip(gains / ((shares * gains).sum() or 1.0), 0.05, 20)
         trial = np.maximum(shares * worth**power, _LEAST_SHARE) * (shares > 0)
-        if step >= _STEPS // 2:
+        if step >= steps // 2:
             fading = (worth < 0.98) & (trial < 0.1 / allowed.sum())
             trial[fading & ~needed] = 0
         trial /= trial.sum()
-        trial_loss, trial_gains = predicted_error(design, trial, level_weights)
+        trial_loss, trial_gains = predict(trial)
         if trial_loss <= loss * (1 + 1e-4):
             shares, loss, gains = trial, trial_loss, trial_gains
         else:
@@ -67,43 +69,57 @@ def predicted_error(
     design: Design, shares: np.ndarray, level_weights: Sequence[float] | None = None
 ) -> tuple[float, np.ndarray]:
     """The loss at ρ = 1/2, and how fast each share lowers it."""
-    n_levels, published = shares.shape[1], design.published
-    sizes = design.levels.sizes[:n_levels]
-    below = np.tril(sizes / sizes[:, None])
-    # [l, j]: how much of the variance of differences at level j reaches a region at level l.
-    reach = below**2 * (1 - np.append(0, sizes[:-1]) / sizes)
-    pooled = pooled_precisions(design, shares)
-    inverse = np.divide(1, pooled, out=np.zeros(pooled.shape), where=pooled > 0)
-    spreads = []
-    for depth in range(n_levels):
-        free = design.free(depth)
-        covariance = np.linalg.inv(design.information(pooled[:, depth])[free, free])
-        spreads.append([loading[:, free] @ covariance for loading in design.loadings])
+    return _Predictor(design, level_weights)(shares)
 
-    n_rows = sum(math.prod(t.table.row_shape) * (np.arange(n_levels) <= t.depth) for t in published)
-    weights = np.array(level_weights or default_level_weights(sizes))[:n_levels]
-    weights = weights / np.maximum(n_rows, 1)
-    loss, gains = 0.0, np.zeros(shares.shape)
-    pulls: list[list[np.ndarray]] = [[] for _ in range(n_levels)]
-    for index, (tally, (shared, own)) in enumerate(zip(published, design.row_parts, strict=True)):
-        n, loading = tally.depth + 1, design.loadings[index]
-        between = np.outer(inverse[index, :n], own)
-        for depth in range(n):
-            covariance = spreads[depth][index] @ loading[:, design.free(depth)].T
-            between[depth] += ((shared @ covariance) * shared).sum(axis=1)
-        errors = np.sqrt(np.maximum(reach[:n, :n] @ between, 0))
-        weight = tally.table.priority * weights[:n]
-        loss += weight @ errors.sum(axis=1)
-        slopes = reach[:n, :n].T @ np.where(errors > 1e-6, weight[:, None] / (2 * errors + 1e-9), 0)
-        gains[index, :n] += slopes @ own * inverse[index, :n] ** 2
-        for depth in range(n):
-            pulls[depth].append((shared.T * slopes[depth]) @ shared @ loading)
-    ends = np.cumsum([len(loading) for loading in design.loadings])
-    for depth, pull in enumerate(pulls):
-        if pull:
-            free, spread = design.free(depth), np.vstack(spreads[depth])
-            deep = [design.loadings[i] for i, t in enumerate(published) if t.depth >= depth]
-            curvature = np.vstack(deep)[:, free].T @ np.vstack(pull)[:, free]
-            by_sum = ((spread @ curvature) * spread).sum(axis=1)
-            gains[:, depth] += np.add.reduceat(by_sum, np.append(0, ends[:-1]))
-    return loss, gains @ below.T
+
+class _Predictor:
+    def __init__(self, design: Design, level_weights: Sequence[float] | None) -> None:
+        self._design, self._loadings = design, np.vstack(design.loadings)
+        self._firsts = np.cumsum([0] + [len(loading) for loading in design.loadings[:-1]])
+        n_levels, (n_sums, rank) = len(design.ranks), self._loadings.shape
+        sizes = design.levels.sizes[:n_levels]
+        self._below = np.tril(sizes / sizes[:, None])
+        # [l, j]: how much of the variance of differences at level j reaches a region at level l.
+        self._reach = self._below**2 * (1 - np.append(0, sizes[:-1]) / sizes)
+        quota = max(int(_ROW_WORK / (rank * (n_sums + rank) * design.n_published)), _FEWEST_ROWS)
+        parts = []
+        for index, (shared, own) in enumerate(design.row_parts):
+            rows, times = _sample(np.sqrt(own + (shared**2).sum(axis=1)), quota)
+            in_core = shared[rows] @ design.loadings[index]
+            parts.append((in_core, own[rows], np.full(len(rows), index), times))
+        self._rows, self._own, self._table, times = map(np.concatenate, zip(*parts, strict=True))
+        shown = np.array([np.arange(n_levels) <= tally.depth for tally in design.published])
+        n_rows = np.array([len(own) for _, own in design.row_parts]) @ shown
+        priorities = np.array([[tally.table.priority] for tally in design.published])
+        weights = np.array(level_weights or default_level_weights(sizes))[:n_levels]
+        self._weights = (priorities * shown * weights / np.maximum(n_rows, 1))[self._table]
+        self._weights *= times[:, None]
+        self.work = n_levels * rank * (n_sums + rank) * (len(self._rows) + rank)
+
+    def __call__(self, shares: np.ndarray) -> tuple[float, np.ndarray]:
+        design, pooled = self._design, pooled_precisions(self._design, shares)
+        inverse = np.divide(1, pooled, out=np.zeros(pooled.shape), where=pooled > 0)[self._table]
+        between, spreads = self._own[:, None] * inverse, []
+        for depth in range(shares.shape[1]):
+            free = design.free(depth)
+            rows, information = self._rows[:, free], design.information(pooled[:, depth])
+            spreads.append(np.linalg.solve(information[free, free], rows.T))
+            between[:, depth] += (rows * spreads[depth].T).sum(axis=1)
+        errors = np.sqrt(np.maximum(between @ self._reach.T, 0))
+        slopes = np.where(errors > 1e-6, self._weights / (2 * errors + 1e-9), 0) @ self._reach
+        gains = np.zeros(shares.shape)
+        np.add.at(gains, self._table, slopes * self._own[:, None] * inverse**2)
+        for depth, spread in enumerate(spreads):
+            by_sum = (self._loadings[:, design.free(depth)] @ spread) ** 2 @ slopes[:, depth]
+            gains[:, depth] += np.add.reduceat(by_sum, self._firsts)
+        return float((self._weights * errors).sum()), gains @ self._below.T
+
+
+def _sample(sizes: np.ndarray, quota: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that stand for a large table, chosen by size, and how many rows each stands for."""
+    if len(sizes) <= quota or not sizes.any():
+        return np.arange(len(sizes)), np.ones(len(sizes))
+    order, step = np.argsort(sizes.round(6), kind="stable"), sizes.sum() / quota
+    places = np.searchsorted(sizes[order].cumsum(), (np.arange(quota) + 0.5) * step)
+    rows, times = np.unique(order[places], return_counts=True)
+    return rows, times * step / sizes[rows]
