@@ -57,12 +57,6 @@ def test_a_bad_specification_names_its_table_and_its_fault(keys, message):
         table(**{"name": "mine", "by": ["age"], **keys})
 
 
-def test_values_with_one_label_are_told_apart():
-    feature = Feature("f", ("1", "2", "3"), titles=("Other", "Own", "Other"))
-    [axis] = build_table(Schema((feature,), SCHEMA.hierarchy), "f").axes
-    assert axis.labels == ("Other (1)", "Own", "Other (3)")
-
-
 def test_a_comparison_takes_in_a_listed_zero_but_no_other_code():
     assert table(universe={"pay": "<10"}).universe == ((2, (0, 2)),)
     assert table(universe={"pay": ">=1"}).universe == ((2, (0, 1)),)

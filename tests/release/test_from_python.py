@@ -1,4 +1,5 @@
 import copy
+import json
 import os
 from pathlib import Path
 
@@ -69,3 +70,15 @@ def test_ranges_arrays_and_a_count_column_are_taken():
 def test_bad_input_is_a_popbench_error(change, message):
     with pytest.raises(popbench.PopbenchError, match=message):
         popbench.publish(make_people(), CONFIG | change, epsilon=1, mechanism="topdown_zcdp")
+
+
+def test_the_notebook_runs():
+    notebook = json.loads((ROOT / "notebooks" / "release_from_python.ipynb").read_text("utf-8"))
+    names = {}
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    release = names["release"]
+    assert release.guarantee["for_publication"] and release.guarantee["adds_up"]
+    assert len(release.records) == pytest.approx(len(names["people"]), rel=0.01)
+    assert not os.listdir()

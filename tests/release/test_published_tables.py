@@ -78,7 +78,7 @@ def all_zero(gaps):
     return all(len(gap) and (gap == 0).all() for gap in gaps)
 
 
-@pytest.mark.parametrize("mechanism", ["independent", "topdown_zcdp"])
+@pytest.mark.parametrize("mechanism", ["fusion", "topdown_tables", "independent", "topdown_zcdp"])
 def test_adds_up_says_what_pandas_finds(mechanism):
     assert release(mechanism, "--seed", "1") == 0
     tables = {name: read(f"out/tables/{name}.csv") for name in BY}
@@ -201,6 +201,17 @@ def test_awkward_labels_and_an_empty_release_survive_the_files(kept):
     kind = f"{Path('some.py').resolve()}:Some"
     assert release(kind, "--allow-no-guarantee") == 0 and stated()["adds_up"]
     assert list(query("total")["count"]) == [kept, kept // 2, kept // 2]
+
+
+@pytest.mark.parametrize("mechanism", ["topdown_tables", "fusion"])
+def test_margins_reach_every_table_and_counts(mechanism):
+    assert release(mechanism, "--margins", "--seed", "0") == 0 and stated()["adds_up"]
+    assert list(read("out/counts.csv"))[-3:] == ["count", "low", "high"]
+    table = read("out/tables/age_by_sex.csv")
+    assert list(table)[-3:] == ["count", "low", "high"]
+    truth = pd.Series(recount(table, as_printed(make_people()), ["age", "sex"]))
+    assert truth.between(table.low, table.high).mean() > 0.75
+    assert (table.high - table.low).mean() < truth.mean() * 2
 
 
 def test_refusals_come_before_the_data_is_read_or_the_budget_spent(capsys):

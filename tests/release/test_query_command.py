@@ -73,6 +73,17 @@ def test_a_release_whose_records_are_withheld_still_answers(capsys):
     assert "synthetic.csv is missing" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize("mechanism", ["topdown_tables", "fusion"])
+def test_a_query_has_margins_of_error(mechanism):
+    alone(mechanism, "--margins", "--seed", "0")
+    published = read("out/tables/sex_by_job.csv")
+    assert query("sex by job").equals(published)
+    assert list(query("job"))[-2:] == ["low", "high"]
+    if mechanism == "fusion":
+        table = query("pay by job")
+        assert (table.low < table.high).any() and (table.low <= table.high).all()
+
+
 @pytest.mark.parametrize("file", ["synthetic.csv", "schema.json", "tables/work.csv"])
 def test_a_changed_file_is_noticed(capsys, file):
     alone("independent")

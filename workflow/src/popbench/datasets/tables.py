@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 
 from popbench import limits
@@ -142,13 +141,11 @@ def _summarised(config: TableConfig, schema: Schema, place: str) -> int | None:
 def _plain_axis(schema: Schema, index: int, admitted: tuple[int, ...]) -> Axis:
     feature = schema.features[index]
     ours = {fold(TOTAL), BLANK} if "" in feature.labels else {fold(TOTAL)}
-    labels, uses = [], Counter(map(feature.title, admitted))
+    labels = []
     for code in admitted:
         text = feature.title(code)
         # The data chose this word, so it is told apart from ours instead of being refused.
         clashes = text == feature.labels[code] and fold(text) in ours
-        if uses[text] > 1:  # a codebook may give two values one label
-            text = f"{text} ({feature.labels[code] or 'blank'})"
         labels.append(f"{text} (value)" if clashes else text or BLANK)
     return Axis(index, tuple((code,) for code in admitted), tuple(labels))
 

@@ -35,8 +35,8 @@ def _summaries(contents: Contents) -> Iterator[str]:
         axis = table.axes[table.summary.axis]
         feature = contents.schema.features[axis.feature]
         ranges, codes = amounts(feature), [code for (code,) in axis.groups]
-        if others := [feature.labels[code] or BLANK for code in codes if code not in ranges]:
-            yield f"Means and medians of {feature.name} leave out people with {listed(others)}."
+        if others := [f"'{feature.title(c) or BLANK}'" for c in codes if c not in ranges]:
+            yield f"Means and medians of {feature.name} leave out people counted under {listed(others)}."
         endless = [feature.labels[c] for c in codes if any(map(math.isinf, ranges.get(c, ())))]
         if endless and "mean" in table.summary.statistics:
             yield (

@@ -14,6 +14,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     "note": {"font_color": "#555555"},
     "warning": {"font_color": "#B00020", "bold": True},
     "wrapped": {"text_wrap": True, "valign": "top"},
+    "folded": {"text_wrap": True},
     "bold": {"bold": True},
     "right": {"align": "right"},
     "header": {"bold": True, "bg_color": "#1F3864", "font_color": "#FFFFFF", "text_wrap": True},

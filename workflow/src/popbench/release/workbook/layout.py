@@ -25,10 +25,10 @@ def sheet_depths(schema: Schema, tables: Sequence[Table], margins: bool) -> dict
     depths = {table.name: table.finest(schema) for table in tables}
 
     def entries(table: Table) -> int:
-        shown, depth, across = table.shown, depths[table.name], axis_across(table)
+        shown, depth, across = table.shown, depths[table.name], axis_across(table, margins)
         counts = math.prod(shown.row_shape)
         lines = counts // (1 if across is None else shown.row_shape[across])
-        each = 1 + 2 * margins + (len(table.summary.statistics) if table.summary else 0)
+        each = _columns_for_each(table, margins)
         labels = max(depth, 1) + len(shown.axes) - (across is not None)
         return (each * counts + labels * lines) * schema.hierarchy.level(depth).stop
 
@@ -54,12 +54,17 @@ def sheet_names(tables: Sequence[Table]) -> list[str]:
     return names
 
 
-def axis_across(table: Table) -> int | None:
-    """The axis whose values become columns: the last that is narrow enough to read."""
+def axis_across(table: Table, margins: bool) -> int | None:
+    """The axis whose values become columns: the last that is narrow enough to print."""
+    most = _MOST_ACROSS // _columns_for_each(table, margins)
     if table.summary and table.summary.shown:
-        return table.summary.axis if table.shape[table.summary.axis] <= _MOST_ACROSS else None
-    narrow = [axis for axis, size in enumerate(table.shown.shape) if size <= _MOST_ACROSS]
+        return table.summary.axis if table.shape[table.summary.axis] <= most else None
+    narrow = [axis for axis, size in enumerate(table.shown.shape) if size <= most]
     return narrow[-1] if narrow else None
+
+
+def _columns_for_each(table: Table, margins: bool) -> int:
+    return 1 + 2 * margins + (len(table.summary.statistics) if table.summary else 0)
 
 
 def level_name(schema: Schema, depth: int) -> str:

@@ -33,7 +33,7 @@ def write_table_sheet(
     top = _write_titles(sheet, counts, title, for_publication)
     if not counts.n_nodes:
         return
-    across = axis_across(counts.table)
+    across = axis_across(counts.table, counts.interval is not None)
     down = [axis for position, axis in enumerate(table.axes) if position != across]
     labels = [[*map(readable, axis.labels), *[TOTAL] * table.margins] for axis in down]
     stubs = list(itertools.product(*labels))
@@ -49,13 +49,14 @@ def write_table_sheet(
     texts = [*map(set, zip(*places, strict=True)), *map(set, labels)]
     widths = [max(map(width_of, {name, *own})) + 4 for name, own in zip(sides, texts, strict=True)]
     widths = [min(width, _WIDEST) for width in [*widths, *map(_width, columns)]]
+    too_long = {text for own in texts for text in own if width_of(text) > _WIDEST - 4}
     sheet.set_widths(widths)
     row = first = _write_headings(sheet, top, sides, columns, widths)
     for place in places:
         for position, stub in enumerate(stubs):
             look = ("ruled",) * (position == 0) + ("bold",) * (table.margins and TOTAL in stub)
             for at, text in enumerate(place + stub):
-                sheet.text(row, at, text, "text", *look)
+                sheet.text(row, at, text, "text", *look, *["folded"] * (text in too_long))
             for at, column in enumerate(columns, start=len(sides)):
                 if isinstance(value := column.values[row - first], str):
                     sheet.text(row, at, value, "right", *look)
