@@ -1,5 +1,6 @@
 """Release folders that users keep. All hold simulated people; never make them again."""
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -50,3 +51,25 @@ def test_version_1_counts_give_the_tables_that_they_hold(query, capsys):
         assert row.count == sum(map(int, both))
     assert query(V1 / "counts", "job by sex") is None
     assert "cannot be made" in capsys.readouterr().err
+
+
+@pytest.fixture
+def with_tables(tmp_path):
+    return shutil.copytree(V1 / "with_tables", tmp_path / "release")
+
+
+@pytest.mark.parametrize("withheld", [[], ["synthetic.csv"]])
+def test_a_release_with_tables_gives_them_again(query, with_tables, tmp_path, withheld):
+    for name in withheld:
+        (with_tables / name).unlink()
+    tables = sorted((with_tables / "tables").iterdir())
+    assert len(tables) == 3
+    for path in tables:
+        assert query(with_tables, path.stem) is not None
+        assert (tmp_path / "asked.csv").read_bytes() == path.read_bytes()
+
+
+def test_stored_margins_give_intervals_for_a_new_table(query, with_tables):
+    table = query(with_tables, "pay by job").astype({"low": int, "high": int})
+    assert table["count"].max() == len(read(with_tables / "synthetic.csv"))
+    assert table["count"].between(table.low, table.high).all() and (table.low < table.high).any()

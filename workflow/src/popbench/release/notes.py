@@ -36,7 +36,7 @@ def _summaries(contents: Contents) -> Iterator[str]:
         feature = contents.schema.features[axis.feature]
         ranges, codes = amounts(feature), [code for (code,) in axis.groups]
         if others := [f"'{feature.title(c) or BLANK}'" for c in codes if c not in ranges]:
-            yield f"Means and medians of {feature.name} leave out people counted under {listed(others)}."
+            yield f"Means and medians of {feature.name} leave out anyone with {listed(others)}."
         endless = [feature.labels[c] for c in codes if any(map(math.isinf, ranges.get(c, ())))]
         if endless and "mean" in table.summary.statistics:
             yield (
