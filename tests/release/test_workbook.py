@@ -1,7 +1,7 @@
 import openpyxl
 import pandas as pd
 import pytest
-from offices import read, release, stated, write_study
+from offices import DATASET, read, release, stated, write_study
 
 from popbench.release.workbook import layout
 
@@ -49,6 +49,18 @@ def test_the_sheets_hold_the_tables_and_the_cover_the_guarantee():
     medians = pd.read_csv("out/tables/mean_and_median_age_by_sex.csv").median_age
     _, rows = below_headings(sheets["mean and median age by sex"])
     assert [n for row in rows for n in row[4::3]] == list(medians.astype(object).fillna("–"))
+
+
+def test_titles_stand_in_for_the_names_of_features():
+    age = {**DATASET["features"]["age"], "title": "Age in years"}
+    write_study(features=DATASET["features"] | {"age": age}, label="Our census")
+    assert release("truth") == 0
+    sheets = book()
+    assert sheets["About"]["A1"].value == "Our census"
+    assert sheets["age by sex"]["A1"].value == "Age in years by sex"
+    assert below_headings(sheets["age by sex"])[0][2] == "Age in years"
+    assert "Median Age in years" in words(sheets["mean and median age by sex"])
+    assert "age" in read("out/tables/age_by_sex.csv")
 
 
 def test_text_stays_text_and_names_fit_excel():

@@ -34,13 +34,14 @@ def _summaries(contents: Contents) -> Iterator[str]:
             continue
         axis = table.axes[table.summary.axis]
         feature = contents.schema.features[axis.feature]
+        name = feature.heading or feature.name
         ranges, codes = amounts(feature), [code for (code,) in axis.groups]
         if others := [f"'{feature.title(c) or BLANK}'" for c in codes if c not in ranges]:
-            yield f"Means and medians of {feature.name} leave out anyone with {listed(others)}."
+            yield f"Means and medians of {name} leave out anyone with {listed(others)}."
         endless = [feature.labels[c] for c in codes if any(map(math.isinf, ranges.get(c, ())))]
         if endless and "mean" in table.summary.statistics:
             yield (
-                f"There is no mean of {feature.name} where anyone is in {listed(endless)}, since "
+                f"There is no mean of {name} where anyone is in {listed(endless)}, since "
                 "a bin without an end has no middle."
             )
 

@@ -16,6 +16,8 @@ from popbench.datasets.drafting.yaml_text import (
     scalar,
 )
 
+_LONGEST_TITLE = 60  # a longer description stays a comment, since it would not fit a heading
+
 
 def config_text(draft: Draft) -> str:
     return "".join(f"{line}\n" for line in (*_run_section(draft), "", *_dataset_section(draft)))
@@ -118,10 +120,11 @@ def _regions(key: str, regions: Any, indent: str) -> Iterator[str]:
 def _feature(name: str, feature: Drafted) -> Iterator[str]:
     lists = {"bins": [*map(number, feature.bins)], "values": [*map(scalar, feature.values)]}
     lists = {key: items for key, items in lists.items() if items}
-    missing = ["missing: true"] if feature.missing else []
-    parts = [f"{key}: [{', '.join(items)}]" for key, items in lists.items()] + missing
+    title = feature.description if len(feature.description) <= _LONGEST_TITLE else ""
+    singles = ["missing: true"] * feature.missing + [f"title: {scalar(title)}"] * bool(title)
+    parts = [f"{key}: [{', '.join(items)}]" for key, items in lists.items()] + singles
     parts += [f"labels: {flow(feature.labels)}"] if feature.labels else []
-    if remark := "; ".join(filter(None, [feature.description, feature.note])):
+    if remark := "; ".join(filter(None, ["" if title else feature.description, feature.note])):
         yield from comment(f"{scalar(name)}: {remark}", 6)
     if len(line := f"      {scalar(name)}: {{{', '.join(parts)}}}") <= WIDTH:
         yield line
@@ -129,7 +132,7 @@ def _feature(name: str, feature: Drafted) -> Iterator[str]:
     yield f"      {scalar(name)}:"
     for key, items in lists.items():
         yield from flow_list(f"        {key}: ", items)
-    yield from (f"        {part}" for part in missing)
+    yield from (f"        {part}" for part in singles)
     if feature.labels:
         yield "        labels:"
     for value, label in feature.labels.items():

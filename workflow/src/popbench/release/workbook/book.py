@@ -13,7 +13,13 @@ from popbench.privacy.plain_words import in_plain_words
 from popbench.progress import Progress
 from popbench.release.contents import TableCounts
 from popbench.release.workbook.cells import Sheet, Styles
-from popbench.release.workbook.layout import COVER, level_name, sheet_names, universe_text
+from popbench.release.workbook.layout import (
+    COVER,
+    level_name,
+    sheet_names,
+    table_title,
+    universe_text,
+)
 from popbench.release.workbook.table_sheet import write_table_sheet
 
 _WIDTHS = (28, 78)
@@ -79,8 +85,9 @@ def _write_cover(
         depth = table.finest(schema)
         where = f"down to {level_name(schema, depth)}" if depth else "for all regions together"
         text = f"{universe_text(schema, table)}, {where}."
-        sheet.fit_row(row, [(table.name, _WIDTHS[0]), (text, _WIDTHS[1])])
-        sheet.link(row, 0, table.name, name)
+        called = table_title(schema, table)
+        sheet.fit_row(row, [(called, _WIDTHS[0]), (text, _WIDTHS[1])])
+        sheet.link(row, 0, called, name)
         sheet.text(row, 1, text, "wrapped")
     sheet.set_up_page(landscape=False)
 

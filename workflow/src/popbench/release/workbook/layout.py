@@ -71,6 +71,18 @@ def level_name(schema: Schema, depth: int) -> str:
     return schema.hierarchy.columns[depth - 1] if depth else "All regions"
 
 
+def heading(schema: Schema, feature: int) -> str:
+    return schema.features[feature].heading or schema.features[feature].name
+
+
+def table_title(schema: Schema, table: Table) -> str:
+    """A name that only lists the features gives way to their headings."""
+    features = [axis.feature for axis in table.shown.axes]
+    if table.name == " by ".join(schema.features[feature].name for feature in features):
+        return " by ".join(heading(schema, feature) for feature in features)
+    return table.name
+
+
 def readable(label: str) -> str:
     """A bin in words; any other label as it is."""
     return _range(*edges) if (edges := bin_edges(label)) else label
@@ -83,19 +95,19 @@ def universe_text(schema: Schema, table: Table) -> str:
 
 def _condition(schema: Schema, condition: Condition) -> str:
     feature, codes = schema.features[condition[0]], condition[1]
-    ranges = amounts(feature)
+    name, ranges = heading(schema, condition[0]), amounts(feature)
     if any(map(bin_edges, feature.labels)) and all(code in ranges for code in codes):
         low, high = min(ranges[c][0] for c in codes), max(ranges[c][1] for c in codes)
         within = {code for code, ends in ranges.items() if low <= ends[0] and ends[1] <= high}
         if within == set(codes) and low < high and (high, high) not in map(ranges.get, codes):
             is_top = high == max(end for _, end in ranges.values())
-            return f"{feature.name} {_range(low, math.inf if is_top else high)}"
+            return f"{name} {_range(low, math.inf if is_top else high)}"
     others = [code for code in range(len(feature.labels)) if code not in set(codes)]
     named = others if 0 < len(others) < len(codes) else codes
     labels = [readable(feature.title(code)) or BLANK for code in named]
     if named is others:
-        return f"{feature.name} other than {listed(labels)}"
-    return f"{feature.name} {' or '.join(labels)}"
+        return f"{name} other than {listed(labels)}"
+    return f"{name} {' or '.join(labels)}"
 
 
 def _range(low: float, high: float) -> str:

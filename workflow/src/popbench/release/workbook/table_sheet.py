@@ -12,7 +12,15 @@ from popbench.queries.tables import TOTAL
 from popbench.release.contents import TableCounts
 from popbench.release.stored import table_file
 from popbench.release.workbook.cells import Sheet, width_of
-from popbench.release.workbook.layout import COVER, axis_across, level_name, readable, universe_text
+from popbench.release.workbook.layout import (
+    COVER,
+    axis_across,
+    heading,
+    level_name,
+    readable,
+    table_title,
+    universe_text,
+)
 
 _WIDEST = 40
 _PARTS = {"count": "Count", "low": "Low", "high": "High"}
@@ -43,7 +51,7 @@ def write_table_sheet(
         for path in schema.hierarchy.paths[: counts.n_nodes]
     ]
     sides = [*(schema.hierarchy.columns[:depth] or ["Region"])]
-    sides += [schema.features[axis.feature].name for axis in down]
+    sides += [heading(schema, axis.feature) for axis in down]
     columns = _columns(counts, across)
 
     texts = [*map(set, zip(*places, strict=True)), *map(set, labels)]
@@ -73,8 +81,9 @@ def write_table_sheet(
 def _write_titles(sheet: Sheet, counts: TableCounts, title: str, for_publication: bool) -> int:
     """Returns the row for the headings."""
     schema, table = counts.schema, counts.table
+    name = table_title(schema, table)
     lines = [
-        (table.name[:1].upper() + table.name[1:], "title"),
+        (name[:1].upper() + name[1:], "title"),
         (f"{title}. Universe: {universe_text(schema, table)}.", "note"),
         (f"The counts are estimates: see the sheet '{COVER}'.", "note"),
     ]
@@ -107,7 +116,7 @@ def _columns(counts: TableCounts, across: int | None) -> list[_Column]:
     if across is not None:
         axis = table.axes[across]
         labels = [*map(readable, axis.labels), *[TOTAL] * table.margins]
-        heads = [(schema.features[axis.feature].name, label) for label in labels]
+        heads = [(heading(schema, axis.feature), label) for label in labels]
     summary, columns = counts.table.summary, []
     parts = [part for part in _PARTS if part in numbers]
     named = across is None or len(parts) > 1 or summary is not None
@@ -119,13 +128,14 @@ def _columns(counts: TableCounts, across: int | None) -> list[_Column]:
                 _Column(head + (_PARTS[part],) * named, [*down_the_sheet(part, index)], styles)
             )
         if summary and (not summary.shown or index == len(heads) - 1):
-            feature = schema.features[counts.table.axes[summary.axis].feature].name
+            feature = counts.table.axes[summary.axis].feature
             for statistic in summary.statistics:
-                ends = (f"{statistic}_{feature}{ending}" for ending in ("", "_from", "_to"))
+                stem = f"{statistic}_{schema.features[feature].name}"
+                ends = (f"{stem}{ending}" for ending in ("", "_from", "_to"))
                 values = list(map(_statistic, *(down_the_sheet(name, index) for name in ends)))
-                heading = (*head, f"{statistic.capitalize()} {feature}")
+                headings = (*head, f"{statistic.capitalize()} {heading(schema, feature)}")
                 large = any(not isinstance(value, str) and abs(value) >= 1000 for value in values)
-                columns.append(_Column(heading, values, ("count" if large else "amount", *total)))
+                columns.append(_Column(headings, values, ("count" if large else "amount", *total)))
     return columns
 
 
