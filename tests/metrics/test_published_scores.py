@@ -15,7 +15,6 @@ from popbench import NoisyTables, Population, SyntheticRecords, Workload, count
 from popbench.data.schema import Rule
 from popbench.metrics import checks, coverage, example_table, region_errors, table_errors
 from popbench.metrics.comparison import Comparison, Truth
-from popbench.metrics.shared_counts import shared_splits, summed_to
 from popbench.queries.tables import Axis, Table
 
 SCHEMA = make_schema((2, 3, 4), (2, 2))
@@ -150,7 +149,7 @@ def test_broken_constraints_are_counted():
 
 
 @given(st.integers(0, 10**6))
-def test_shared_counts_span_all_that_two_tables_have_in_common(seed):
+def test_the_check_between_tables_covers_all_that_two_tables_have_in_common(seed):
     rng = np.random.default_rng(seed)
 
     def any_table():
@@ -172,9 +171,7 @@ def test_shared_counts_span_all_that_two_tables_have_in_common(seed):
         for t in tables
     )
     in_common = len(first) + len(second) - np.linalg.matrix_rank(np.vstack([first, second]))
-    found = 0
-    for split in shared_splits(tables, SCHEMA):
-        counts = summed_to(split, tables[0], first)
-        assert (counts == summed_to(split, tables[1], second)).all()
-        found += len(counts)
-    assert found == in_common
+    known = workload_of(tables)
+    found = scored(checks, SyntheticRecords(PEOPLE), known).query("check == 'between_tables'")
+    assert found["checked"].sum() == in_common * SCHEMA.hierarchy.n_nodes
+    assert found["failed"].sum() == 0

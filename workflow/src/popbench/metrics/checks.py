@@ -3,6 +3,8 @@
 Each check yields differences that should be 0. One that yields none does not apply.
 """
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -10,8 +12,9 @@ import numpy as np
 from popbench.data.rules import rules_of
 from popbench.data.schema import Query, Schema
 from popbench.metrics.comparison import Comparison, Row
-from popbench.metrics.shared_counts import shared_splits, summed_to
 from popbench.queries.counting import count
+from popbench.queries.derivation import common_table, derive
+from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 
 Gaps = Iterator[np.ndarray]
@@ -42,25 +45,25 @@ def between_tables(comparison: Comparison) -> Gaps:
     truth, answers = comparison.truth, comparison.answers["in"]
     known, sheets = truth.known, truth.sheets
     if "shared" not in truth.cache:
-        truth.cache["shared"] = shared_splits(known.tables, known.schema)
-    for split, givers in truth.cache["shared"].items():
-        deepest, *others = sorted(givers, key=lambda index: -sheets[index].depth)
-        n_nodes = sheets[others[0]].n_nodes
-        low = summed_to(split, known.tables[deepest], answers[sheets[deepest].cells, :n_nodes])
-        high = low.copy()
-        for index in others:
-            nodes = np.s_[:, : sheets[index].n_nodes]
-            given = summed_to(split, known.tables[index], answers[sheets[index].cells, nodes[1]])
-            low[nodes], high[nodes] = np.minimum(low[nodes], given), np.maximum(high[nodes], given)
+        truth.cache["shared"] = _shared_tables(known)
+    for shared, givers in truth.cache["shared"].items():
+        n_nodes = sorted(sheets[index].n_nodes for index in givers)[-2]
+        low = np.full((shared.size, n_nodes), np.iinfo(np.int64).max)
+        high = -low
+        for index in givers:
+            nodes = slice(min(sheets[index].n_nodes, n_nodes))
+            cells = answers[sheets[index].cells, nodes]
+            given = derive(known.schema, shared, known.tables[index], cells)
+            np.minimum(low[:, nodes], given, out=low[:, nodes])
+            np.maximum(high[:, nodes], given, out=high[:, nodes])
         yield high - low
     if known.tables and (loose := sheets[-1]).table is None:
         row_of = {_plain(query, known.schema): row for row, query in enumerate(loose.rows.queries)}
         single = loose.published(answers)
         for sheet in sheets[:-1]:
             twin = np.array([row_of.get(_plain(q, known.schema), -1) for q in sheet.rows.queries])
-            yield abs(
-                single[twin[twin >= 0], : sheet.n_nodes] - sheet.published(answers)[twin >= 0]
-            )
+            repeated = single[twin[twin >= 0], : sheet.n_nodes]
+            yield abs(repeated - sheet.published(answers)[twin >= 0])
 
 
 def across_regions(comparison: Comparison) -> Gaps:
@@ -130,6 +133,17 @@ _CHECKS: tuple[Callable[[Comparison], Gaps], ...] = (
     *(within_tables, between_tables, across_regions, against_records, negative_counts),
     *(impossible_records, impossible_counts, uninhabited, uninhabited_records, exact_totals, total),
 )
+
+
+def _shared_tables(known: Workload) -> dict[Table, set[int]]:
+    """The finest table that each pair of tables has in common, and all the tables that share it."""
+    givers: dict[Table, set[int]] = defaultdict(set)
+    sizes = known.schema.sizes
+    for (i, first), (j, second) in itertools.combinations(enumerate(known.tables), 2):
+        if common := common_table(known.schema, first, second):
+            axes = tuple(axis for axis in common.axes if len(axis.groups[0]) < sizes[axis.feature])
+            givers[Table("", axes)] |= {i, j}
+    return givers
 
 
 def _population_errors(comparison: Comparison) -> np.ndarray:
