@@ -37,7 +37,7 @@ mechanisms: # in full: 1,000 components, 100 rounds, 512 wide at a learning rate
 datasets:
   sim_office:
     label: An office's three states
-    size: 60000
+    size: 30000
     source: {kind: simulated, recipe: nation, states: [ME, NH, VT], people_per_state: 20000, rules: true}
     hierarchy:
       - {column: STATE, values: [23, 33, 50]}

@@ -50,5 +50,5 @@ mechanisms:
   topdown_zcdp_root: {kind: topdown_zcdp, level_split: [0.7, 0.3], label: "TopDown (zCDP, 70% to the root)"}
   # Measuring a whole table costs what one of its cells does, and the paper measures one cell.
   hpd_fixed: {measure: table}
-  hpd_gen: {measure: table}
+  hpd_gen: {measure: table, learning_rate: 0.001} # at this rate it fits down to the noise
   sample_50: {kind: sample, percent: 50, label: 50% sample}

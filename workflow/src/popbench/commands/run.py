@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from popbench.progress import Progress
+from popbench.progress import Progress, duration
 
 if TYPE_CHECKING:
     from popbench.study.graph import Graph
 
 _NO_WORK = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "--unlock", "-l"}
 _NO_WORK |= {"--lint", "--filegraph"}
+_SECONDS_BETWEEN_NOTES = 9
 _ELSEWHERE = {"--profile", "--executor", "-e"}
 
 
@@ -89,14 +90,19 @@ def _wait_for(snakemake: "subprocess.Popen[bytes]", study: "Graph") -> int:
     plan = study.plan
     waiting = {plan.scores(batch): plan.seconds_for(batch) for batch in plan.batches.values()}
     waiting = {path: seconds for path, seconds in waiting.items() if not path.exists()}
-    progress = Progress("Releases", every_seconds=8)
+    progress, began, before = Progress("Releases", every_seconds=0), time.monotonic(), 0.0
     try:
         while True:
             try:
-                return snakemake.wait(timeout=1)
+                return snakemake.wait(timeout=_SECONDS_BETWEEN_NOTES)
             except subprocess.TimeoutExpired:
                 done = sum(seconds for path, seconds in waiting.items() if path.exists())
-                progress.update(done / max(sum(waiting.values()), 1))
+                # Between two finished batches an estimate would only grow.
+                if before < done < sum(waiting.values()):
+                    progress.update(done / sum(waiting.values()))
+                else:
+                    print(f"Running for {duration(time.monotonic() - began)}", file=sys.stderr)
+                before = done
     except KeyboardInterrupt:
         # Ctrl-C reaches Snakemake by itself, but a signal sent to this process alone does not.
         time.sleep(1)
