@@ -59,7 +59,7 @@ def test_titles_stand_in_for_the_names_of_features():
     assert sheets["About"]["A1"].value == "Our census"
     assert sheets["age by sex"]["A1"].value == "Age in years by sex"
     assert below_headings(sheets["age by sex"])[0][2] == "Age in years"
-    assert "Median Age in years" in words(sheets["mean and median age by sex"])
+    assert "Mean and median Age in years by sex" in words(sheets["mean and median age by sex"])
     assert "age" in read("out/tables/age_by_sex.csv")
 
 

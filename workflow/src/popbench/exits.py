@@ -1,6 +1,7 @@
 """How a command ends: a plain message and an exit code."""
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -23,6 +24,10 @@ def guarded(work: Callable[[], int | None]) -> int:
         return work() or 0
     except PopbenchError as error:
         print(f"popbench: {error}", file=sys.stderr)
+    except BrokenPipeError:
+        # Our reader, such as `head`, has seen enough. Advice to run again could spend a budget.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(

@@ -22,7 +22,7 @@ from popbench.release.workbook.layout import (
 )
 from popbench.release.workbook.table_sheet import write_table_sheet
 
-_WIDTHS = (28, 78)
+_WIDTHS = (40, 78)
 _SHARE_BEFORE_SAVING = 0.4  # of the time
 
 

@@ -77,9 +77,11 @@ def heading(schema: Schema, feature: int) -> str:
 
 def table_title(schema: Schema, table: Table) -> str:
     """A name that only lists the features gives way to their headings."""
-    features = [axis.feature for axis in table.shown.axes]
-    if table.name == " by ".join(schema.features[feature].name for feature in features):
-        return " by ".join(heading(schema, feature) for feature in features)
+    parts = [("", axis.feature) for axis in table.shown.axes]
+    if (summary := table.summary) and not summary.shown:
+        parts.insert(0, (" and ".join(summary.statistics) + " ", table.axes[summary.axis].feature))
+    if table.name == " by ".join(word + schema.features[f].name for word, f in parts):
+        return " by ".join(word + heading(schema, f) for word, f in parts)
     return table.name
 
 

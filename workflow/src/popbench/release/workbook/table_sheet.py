@@ -63,6 +63,8 @@ def write_table_sheet(
     for place in places:
         for position, stub in enumerate(stubs):
             look = ("ruled",) * (position == 0) + ("bold",) * (table.margins and TOTAL in stub)
+            if folded := too_long.intersection(place + stub):
+                sheet.fit_row(row, [(text, _WIDEST) for text in folded])
             for at, text in enumerate(place + stub):
                 sheet.text(row, at, text, "text", *look, *["folded"] * (text in too_long))
             for at, column in enumerate(columns, start=len(sides)):
