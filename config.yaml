@@ -67,7 +67,7 @@ run:
 #       sex: {values: [1, 2], labels: {1: Male, 2: Female}}
 #       age: {bins: [0, 16, 65, 110]} # 0 to under 16, 16 to under 65, 65 to under 110
 #       job: {values: [x, y], missing: true} # blank is a value of its own
-#       tenure: {values: [own, rent]}
+#       tenure: {values: [own, rent], title: Housing tenure} # its name in the workbook
 #     map_query: {sex: 2} # the count that is scored as a map: docs/heatmaps.md
 #     total_budget: {epsilon: 3, file: spent.json} # caps all releases together: docs/privacy.md
 #     ## The next five keys are explained in docs/constraints.md.
