@@ -37,6 +37,7 @@ class _Bond(NamedTuple):
 
 
 def whole_counts(design: Design, fitted: Fitted, rng: np.random.Generator) -> Counts:
+    found: tuple[Tally, np.ndarray] | None
     if len(design.finest) > 1 and (joint := small_joint(design)):
         people, slots = fill_joint(design, joint, fitted, rng)
         finest = {i: summed(people, slots[i], design.tallies[i].size) for i in design.finest}

@@ -25,7 +25,7 @@ def plan_shares(design: Design, level_weights: Sequence[float] | None = None) ->
     """(tallies, levels) shares that sum to 1, or all zero if exact totals leave nothing unknown."""
     depths = np.arange(len(design.ranks))
     allowed = np.array([(depths <= tally.depth) & (tally.size > 1) for tally in design.tallies])
-    allowed[design.n_published] = [design.free(depth).start == 0 for depth in depths]
+    allowed[design.n_published] = [design.free(depth).start == 0 for depth in depths.tolist()]
     if not allowed.any():
         return np.zeros(allowed.shape)
     needed = np.zeros(allowed.shape, dtype=bool)

@@ -114,7 +114,8 @@ def add_bundles(tallies: list[Tally], sums: list[Sums], n_published: int, limit:
         parts = tuple(tallies[index] for index in members)
         name = " + ".join(part.table.name for part in parts)
         bundle = Bundle(parts[0].schema, Table(name, (), depth=min(p.depth for p in parts)), parts)
-        own, first = {(): np.arange(bundle.size)}, 0
+        own: Sums = {(): np.arange(bundle.size)}
+        first = 0
         for index, cells in zip(members, more, strict=True):
             sums[index] |= cells
             own |= {query: first + slots for query, slots in cells.items()}
