@@ -22,7 +22,7 @@ from popbench.queries.tables import Table
 # Limits on the sums that tables share, for the time to plan and to solve the tree.
 MOST_SHARED = 1500
 _MOST_SHARED_FOR_MARGINS = 700
-_COVARIANCE_ENTRIES = 100_000_000
+_COVARIANCE_ENTRIES = 225_000_000
 _NOTHING = 1e-9
 
 

@@ -13,6 +13,7 @@ from popbench.queries.workload import Workload
 # The priors are only estimates, so the bounds aim a little above the stated confidence.
 _MISS = 0.7 * (1 - CONFIDENCE)
 _NO_ERROR = 1e-4
+_BATCH = 2_000_000  # counts at a time, for memory; each batch is enough to learn the priors
 
 
 class TableMargins(Margins):
@@ -48,11 +49,17 @@ def row_bounds(estimate: Estimate) -> list[list[np.ndarray]]:
     for depth in with_progress(depths, "Working out margins of error"):
         parents, siblings = levels.parents[depth], np.diff(levels.starts[depth])
         here = [i for i, tally in enumerate(design.published) if tally.depth >= depth]
-        values = np.vstack([design.tallies[i].rows(estimate.counts(i, depth)) for i in here])
-        errors = np.sqrt(np.vstack([variances[i][depth] for i in here]))
+        values = _stacked([design.tallies[i].rows(estimate.counts(i, depth)) for i in here])
+        errors = np.sqrt(_stacked([variances[i][depth] for i in here]))
         errors[errors < _NO_ERROR] = 0
-        expected = np.vstack([(means[i] / siblings)[:, parents] for i in here])
-        flat = bounds(values.ravel(), errors.ravel(), expected.ravel(), _MISS)
+        expected = _stacked([(means[i] / siblings)[:, parents] for i in here])
+        flat = np.empty((3, values.size))
+        n_batches = -(-values.size // _BATCH)
+        for batch in with_progress(range(n_batches), f"Margins of error at level {depth}"):
+            some = slice(batch, None, n_batches)
+            flat[:, some] = bounds(
+                values.ravel()[some], errors.ravel()[some], expected.ravel()[some], _MISS
+            )
         ends = np.cumsum([len(means[i]) for i in here])[:-1]
         low, high, mean = (np.split(part.reshape(values.shape), ends) for part in flat)
         for place, index in enumerate(here):
@@ -60,3 +67,8 @@ def row_bounds(estimate: Estimate) -> list[list[np.ndarray]]:
             found[index].append(np.maximum(np.rint(both), 0).astype(np.int64))
             means[index] = mean[place]
     return found
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    """In C order, so that `ravel` copies nothing."""
+    return np.ascontiguousarray(np.vstack(parts))
