@@ -141,8 +141,8 @@ def test_the_first_screen_is_enough_to_act_on(visit):
         "9 in 10 counts of 100 or more are within 10%",
         "A typical count by county is off by 6.9 people",
         "Weak tables: none.",
-        "Weak regions: 2 of 5, namely “Birch” and “Ash”.",
-        "Everything adds up. The 90% margins of error held 92% of true counts.",
+        "Weak regions: 2 of 5, namely county “Birch” and county “Ash”.",
+        "Everything adds up. The 90% margins of error held 92% of true counts, but only 80% for",
         "--dataset town --workload own --mechanism fusion --epsilon 3",
     ]:
         assert text in card

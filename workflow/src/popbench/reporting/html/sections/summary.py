@@ -36,7 +36,7 @@ def summary(
         "where": place(view.levels(dataset), [finest]),
         "errors": _errors(view, decision),
         "weak_tables": _weak_tables(view, decision),
-        "weak_regions": _weak_regions(scores),
+        "weak_regions": _weak_regions(scores, view.levels(dataset)),
         "holds_back": bool(chosen.having(MISSES, SWAMPED)),
         "soundness": _soundness(view, decision),
         "cautions": [*recommendation.cautions(view, decision), *_untested(view, decision)],
@@ -77,17 +77,18 @@ def _quoted(name: str) -> str:
     return f"“{shortened(name, 50)}”"
 
 
-def _weak_regions(scores: pd.DataFrame) -> str:
+def _weak_regions(scores: pd.DataFrame, levels: list[str]) -> str:
     if scores.empty:
         return ""
     weak, every, sampled = regions.tally(scores)
-    names = [_quoted(name) for name in scores["region"][scores["weak"]]]
+    worst = scores[scores["weak"]].head(_MOST_NAMED).itertuples()
+    names = [f"{levels[row.level]} {_quoted(row.region)}" for row in worst]
     if not names:
         return "none in a sample of regions." if sampled else f"none of the {every:,}."
     if not sampled and weak <= _MOST_NAMED:
         return f"{weak:,} of {every:,}, namely {listed(names)}."
     many = (f"about {rounded(weak)}" if weak else "a few") if sampled else f"{weak:,}"
-    return f"{many} of {every:,}. The worst are {listed(names[:_MOST_NAMED])}."
+    return f"{many} of {every:,}. The worst are {listed(names)}."
 
 
 def _soundness(view: StudyView, decision: Decision) -> list[str]:
@@ -99,7 +100,11 @@ def _soundness(view: StudyView, decision: Decision) -> list[str]:
     if rows["counts"].sum():
         held = coverage(rows)[0]
         only = "only " * bool(held < LEAST_COVERAGE)
-        found.append(f"The 90% margins of error held {only}{percent(held)} of true counts.")
+        by_level = rows[rows["counts"] > 0].groupby("level")
+        least, level = min((coverage(group)[0], int(level)) for level, group in by_level)
+        where = place(view.levels(decision.case.dataset), [level])
+        but = f", but only {percent(least)} {where}" * bool(least < LEAST_COVERAGE <= held)
+        found.append(f"The 90% margins of error held {only}{percent(held)} of true counts{but}.")
     return found
 
 
