@@ -33,7 +33,7 @@ def choose_features(
         name, is_wanted = column.name, column.name in choices.features
         found: Drafted | LeftOut
         if choices.features and not is_wanted:
-            found = LeftOut("it is not named by --feature")
+            found = LeftOut("not named by --feature")
         elif name in reasons and not is_wanted:
             found = LeftOut(reasons[name])
         elif choices.codebook is not None:
