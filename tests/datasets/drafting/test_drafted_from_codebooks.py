@@ -102,6 +102,15 @@ def test_each_form_gives_the_same_public_domains(text):
     assert result.population().schema.features[2].titles[-1].lower() == "not asked"
 
 
+@pytest.mark.parametrize(
+    ("description", "title"),
+    [("Person's gender", "Gender"), ("Mother's gender", "Mother's gender"), ("Long " * 30, None)],
+)
+def test_a_short_description_becomes_the_title(description, title):
+    result = with_codebook(survey(), NIST.replace('"Sex"', json.dumps(description)))
+    assert result.dataset.features["sex"].title == title
+
+
 def test_a_public_draft_is_the_same_whatever_the_rows():
     usual = survey()
     others = [

@@ -120,7 +120,7 @@ def _regions(key: str, regions: Any, indent: str) -> Iterator[str]:
 def _feature(name: str, feature: Drafted) -> Iterator[str]:
     lists = {"bins": [*map(number, feature.bins)], "values": [*map(scalar, feature.values)]}
     lists = {key: items for key, items in lists.items() if items}
-    title = feature.description if len(feature.description) <= _LONGEST_TITLE else ""
+    title = _title(feature.description)
     singles = ["missing: true"] * feature.missing + [f"title: {scalar(title)}"] * bool(title)
     parts = [f"{key}: [{', '.join(items)}]" for key, items in lists.items()] + singles
     parts += [f"labels: {flow(feature.labels)}"] if feature.labels else []
@@ -137,3 +137,9 @@ def _feature(name: str, feature: Drafted) -> Iterator[str]:
         yield "        labels:"
     for value, label in feature.labels.items():
         yield f"          {scalar(value)}: {scalar(label)}"
+
+
+def _title(description: str) -> str:
+    """A title must read well inside a phrase, such as "People with Age 18 and over"."""
+    title = re.sub(r"(?i)^(?:person|respondent)['’]s (\w)", lambda m: m[1].upper(), description)
+    return title if len(title) <= _LONGEST_TITLE else ""
