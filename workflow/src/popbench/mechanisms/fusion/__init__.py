@@ -23,6 +23,7 @@ class Fusion(Mechanism):
     label: ClassVar[str] = "Fusion"
     gives_margins: ClassVar[bool] = True
     keeps_constraints: ClassVar[bool] = True
+    uses_prior: ClassVar[bool] = True
     seconds_per_release: ClassVar[float] = 20.0
 
     def design(self) -> Design:
@@ -48,12 +49,12 @@ class Fusion(Mechanism):
         from popbench.mechanisms.fusion.margins import FusionMargins
         from popbench.mechanisms.fusion.stages import estimate, make_records
 
-        # Asked with a generator of its own, so that margins leave a seeded release as it is.
-        tracked = track(workload, 1, np.random.default_rng(0))
-        counts = len(tracked.workload) * population.schema.hierarchy.n_nodes
+        counts = len(track(workload, 1, np.random.default_rng(0)).workload)
+        counts *= population.schema.hierarchy.n_nodes
         fix = "Use fewer tables or wider groups, drop the finest level, or drop --margins."
         limits.check("Counts × regions, for fusion's margins of error", counts, MOST_COUNTS, fix)
-        found = estimate(population, workload, ledger, rng, self.design())
+        found = estimate(population, workload, ledger, rng, self.design(), check=True)
+        assert found.checked is not None
         output = SyntheticRecords(records := make_records(found, self.design(), rng))
-        output.margins = FusionMargins.of(records, found.tracked, found.settled)
+        output.margins = FusionMargins.of(records, found.tracked, found.settled, found.checked)
         return output

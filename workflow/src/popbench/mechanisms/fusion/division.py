@@ -37,12 +37,14 @@ def divide(
     people = total / nodes
     reached = (nodes <= design.most_zones) & (people * math.sqrt(rho) >= design.least_signal)
     depth = max(int(reached[: tracked.depth + 1].sum()) - 1, 0)
-    shares = _shares(known if len(known) else tracked.workload, known.schema, counts)
+    if not len(known):
+        return depth, 0.85
+    shares = _shares(known, known.schema, counts)
     signal = 2 * rho * people * shares.sum() / np.sqrt(shares).sum() ** 2
-    direct = signal / (signal + design.even_signal) if len(known) else 0 * signal
+    direct = signal / (signal + design.even_signal)
     direct[depth + 1 :] = 1
     share = 1 - np.average(direct, weights=level_weights(nodes))
-    return depth, float(np.clip(share, design.least_model_share, 0.9))
+    return depth, float(np.clip(share * design.model_share, design.least_model_share, 1))
 
 
 def _shares(workload: Workload, schema: Schema, counts: list[np.ndarray]) -> np.ndarray:

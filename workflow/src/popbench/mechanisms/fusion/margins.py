@@ -29,12 +29,14 @@ class FusionMargins(Margins):
     misfit: np.ndarray  # (levels, _SIZES): the model's variance for a count of each size
 
     @classmethod
-    def of(cls, records: Population, tracked: Tracked, settled: Settled) -> "FusionMargins":
+    def of(
+        cls, records: Population, tracked: Tracked, settled: Settled, checked: Settled
+    ) -> "FusionMargins":
         hierarchy = records.schema.hierarchy
         missed = count(records, tracked.workload) - settled.means.T
-        deviations = np.sqrt(settled.variances.T + missed**2).astype(np.float32)
+        deviations = np.sqrt(checked.variances.T + missed**2).astype(np.float32)
         levels = map(hierarchy.level, range(hierarchy.n_levels))
-        misfit = [_by_size(settled.means[level], settled.misfit[level]) for level in levels]
+        misfit = [_by_size(settled.means[level], checked.misfit[level]) for level in levels]
         queries = np.frombuffer(json.dumps(tracked.workload.queries).encode(), dtype=np.uint8)
         return cls(records, queries, deviations, np.array(misfit))
 

@@ -1,18 +1,19 @@
 """Fusion from start to end."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from popbench.data.population import Population
-from popbench.mechanisms.fusion.counts.counting import count_directly
+from popbench.mechanisms.fusion.counts.counting import DirectCounts
 from popbench.mechanisms.fusion.counts.settling import Settled
 from popbench.mechanisms.fusion.counts.sizes import Sizes
 from popbench.mechanisms.fusion.counts.tracking import Tracked, track
 from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.division import divide, is_one_table
 from popbench.mechanisms.fusion.model.coarsening import Coarsening, down_to
-from popbench.mechanisms.fusion.model.learning import learn
+from popbench.mechanisms.fusion.model.learning import Learner
 from popbench.mechanisms.fusion.model.mixture import Mixture
 from popbench.mechanisms.fusion.records.drawing import draw_people, into_leaves
 from popbench.mechanisms.fusion.records.polish import polish
@@ -31,6 +32,8 @@ class Estimate:
     tracked: Tracked
     sizes: Sizes
     settled: Settled
+    # Settled with the draft, which has not heard the direct counts and so shows its errors there.
+    checked: Settled | None
 
 
 def estimate(
@@ -39,6 +42,7 @@ def estimate(
     ledger: Ledger,
     rng: np.random.Generator,
     design: Design,
+    check: bool = False,
 ) -> Estimate:
     schema, unit = population.schema, ledger.budget.unit_size
     exact = exact_totals(population, ledger)
@@ -56,9 +60,20 @@ def estimate(
     depth, share = divide(workload, tracked, counts, total, ledger.remaining / unit**2, design)
     rho = ledger.remaining * (design.force_model_share or share)
     coarse = Coarsening.of(schema, depth, counts, design.most_values)
-    model = learn(population, workload, columns, total, coarse, ledger, rho, design, rng)
-    sizes, settled = count_directly(population, tracked, model, rho, exact, ledger, design, rng)
-    return Estimate(model, tracked, sizes, settled)
+    learner = Learner(coarse, total, total * math.sqrt(rho) / unit, design, rng)
+    draft = learner.draft(population, columns, ledger, rho)
+    direct = DirectCounts(population, tracked, draft, rho, ledger, design, rng)
+    model = draft
+    if not is_one_table(workload, design):
+        # A query costs about as much as thirty regions' counts of it.
+        work = len(tracked.workload) * (draft.schema.hierarchy.n_nodes + 30)
+        model = learner.finish(direct.feedback(draft, rng), work)
+    sizes, settled = direct.settle(model, exact, rng)
+    checked = None
+    if check:
+        # With a generator of its own, so that margins leave a seeded release as it is.
+        checked = settled if model is draft else direct.settle(draft, exact, rng.spawn(1)[0])[1]
+    return Estimate(model, tracked, sizes, settled, checked)
 
 
 def make_records(found: Estimate, design: Design, rng: np.random.Generator) -> Population:

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from popbench.data.population import Population
 from popbench.data.rules import rules_of
+from popbench.mechanisms.fusion.counts.feedback import Feedback
 from popbench.mechanisms.fusion.counts.measuring import (
     ONE,
     clipped_sums,
@@ -26,30 +27,41 @@ from popbench.queries.counting import count
 _UNUSUAL_PROBES, _UNUSUAL_PEOPLE = 0.1, 1e-3
 
 
-def count_directly(
-    population: Population,
-    tracked: Tracked,
-    model: Mixture,
-    model_rho: float,
-    exact: np.ndarray | None,
-    ledger: Ledger,
-    design: Design,
-    rng: np.random.Generator,
-) -> tuple[Sizes, Settled]:
-    """Spend the rest of the budget."""
-    unit = ledger.budget.unit_size**2
-    outlook = outlook_for(tracked, model, model_rho / unit, design)
-    plan = plan_for(tracked, model, outlook, ledger.remaining / unit, design, rng)
-    populations = measure_sizes(population, plan.totals * unit * (1 - 1e-9), ledger)
-    heard = measure_sums(population, tracked, plan, ledger)
+class DirectCounts:
+    def __init__(
+        self,
+        population: Population,
+        tracked: Tracked,
+        draft: Mixture,
+        model_rho: float,
+        ledger: Ledger,
+        design: Design,
+        rng: np.random.Generator,
+    ) -> None:
+        """Spend the rest of the budget, aimed by a draft of the model."""
+        self._tracked, self._design = tracked, design
+        unit = ledger.budget.unit_size**2
+        self._outlook = outlook_for(tracked, draft, model_rho / unit, design)
+        self._plan = plan_for(tracked, draft, self._outlook, ledger.remaining / unit, design, rng)
+        self._populations = measure_sizes(population, self._plan.totals * unit * (1 - 1e-9), ledger)
+        self._sums = measure_sums(population, tracked, self._plan, ledger)
 
-    zones = model.schema.hierarchy
-    modelled = zones.aggregate(model.expected(tracked.workload)).T
-    sizes = Sizes(population.schema, populations, exact, modelled[:, 0], outlook.size_doubt)
-    bias = _clipping_bias(tracked, model, plan, design, rng)
-    return sizes, settle(
-        tracked, plan, heard, sizes, modelled / modelled[:, :1], bias, outlook.doubt(plan.spread)
-    )
+    def feedback(self, draft: Mixture, rng: np.random.Generator) -> Feedback:
+        people = draft.schema.hierarchy.aggregate(draft.people.sum(axis=1))
+        bias = _clipping_bias(self._tracked, draft, self._plan, self._design, rng)
+        heard = (self._populations, self._sums)
+        return Feedback(self._tracked, self._plan, *heard, people, bias, self._design.luck)
+
+    def settle(
+        self, model: Mixture, exact: np.ndarray | None, rng: np.random.Generator
+    ) -> tuple[Sizes, Settled]:
+        tracked, plan, outlook = self._tracked, self._plan, self._outlook
+        modelled = model.schema.hierarchy.aggregate(model.expected(tracked.workload)).T
+        schema, doubt = tracked.workload.schema, outlook.doubt(plan.spread)
+        sizes = Sizes(schema, self._populations, exact, modelled[:, 0], outlook.size_doubt)
+        bias = _clipping_bias(tracked, model, plan, self._design, rng)
+        shares = modelled / modelled[:, :1]
+        return sizes, settle(tracked, plan, self._sums, sizes, shares, bias, doubt)
 
 
 def outlook_for(tracked: Tracked, model: Mixture, model_rho: float, design: Design) -> Outlook:
@@ -61,7 +73,7 @@ def outlook_for(tracked: Tracked, model: Mixture, model_rho: float, design: Desi
     unlike = (people * np.where(is_modelled, design.difference, design.unmodelled_difference)) ** 2
     noise = np.where(is_modelled, design.model_noise / model_rho, np.inf)
     # The root has no parent to differ from, and its counts are heard by chance or not.
-    chance[0], unlike[0], noise[0] = 0.2 * people[0], people[0] ** 2, 2 * noise[0]
+    chance[0], unlike[0], noise[0] = 0.2 * people[0], people[0] ** 2, design.root_noise * noise[0]
     # The model has heard each of its regions once, and its errors add up above them.
     zones = model.schema.hierarchy.n_leaves
     size_doubt = np.where(

@@ -41,10 +41,10 @@ class Family:
 
 
 def from_below(
-    hierarchy: Hierarchy, values: list[np.ndarray], precisions: list[np.ndarray]
+    hierarchy: Hierarchy, values: list[np.ndarray], precisions: list[np.ndarray], up_to: int = 0
 ) -> None:
     """Combine each region's measurement with the sum of its children's, in place."""
-    for depth in range(len(values) - 1, 0, -1):
+    for depth in range(len(values) - 1, up_to, -1):
         family = Family(hierarchy, depth)
         variances = np.broadcast_to(1 / (precisions[depth] + 1e-200), values[depth].shape)
         of_sum = 1 / family.sum(variances)

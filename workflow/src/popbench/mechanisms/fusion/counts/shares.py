@@ -27,7 +27,7 @@ class Outlook:
 
     def doubt(self, spread: np.ndarray) -> np.ndarray:
         """(levels, directions) multiples in all. The model hears quiet directions less well."""
-        ranks = np.minimum(np.argsort(np.argsort(-spread)) + 3, 200)
+        ranks = np.argsort(np.argsort(-spread)) + 3
         noise = np.outer(self.model_noise, ranks / 3)
         return self.chance[:, None] + 1 / (1 / self.unlike[:, None] + 1 / noise)
 

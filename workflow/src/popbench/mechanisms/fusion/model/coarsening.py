@@ -1,9 +1,10 @@
 """The model sees fewer levels and values than the schema has, where it could not learn them all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
@@ -67,14 +68,15 @@ class Coarsening:
         kept = (tuple(map(whole.__getitem__, q)) for q in queries if all(c in whole for c in q))
         return Workload(self.schema, tuple(kept))
 
+    @cached_property
+    def splitting(self) -> sparse.csr_array:
+        """(values, groups): each value's share of its group, the same everywhere."""
+        group = np.concatenate([*map(np.add, self.groups, self.schema.offsets)])
+        shares = np.concatenate(self.counts) / self.sums(list(self.counts))[group]
+        return sparse.csr_array((shares.astype(np.float32), group, np.arange(len(group) + 1)))
+
     def refine(self, model: Mixture) -> Mixture:
-        """Split each group among its values, in the same shares everywhere."""
-        rows = np.concatenate(
-            [o + g for o, g in zip(self.schema.offsets, self.groups, strict=False)]
-        )
-        shares = np.concatenate(self.counts) / self.sums(list(self.counts))[rows]
-        chances = model.chances[rows] * shares.astype(np.float32)[:, None]
-        return replace(model, schema=down_to(self.fine, self.depth), chances=chances)
+        return Mixture(down_to(self.fine, self.depth), self.splitting @ model.chances, model.people)
 
 
 def _runs(counts: np.ndarray, least: float) -> np.ndarray:

@@ -4,30 +4,35 @@ A component's weight in a region has three parts: its own, a tilt that favours c
 for the values that they hold, and a free remainder. Regions inherit their ancestors' tilts.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from popbench.data.hierarchy import Hierarchy
+from popbench.data.population import Population
 from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.model.mixture import Mixture
-from popbench.mechanisms.fusion.model.root_counts import root_counts, root_counts_backward
+from popbench.mechanisms.fusion.model.prior import PriorPull
 from popbench.mechanisms.fusion.model.sketches import (
     PairSketch,
     RegionSketch,
     Sketch,
-    WorkloadSketch,
     sketched_nodes,
 )
-from popbench.mechanisms.mixture.kernels import Adam, softmax, softmax_backward
+from popbench.mechanisms.mixture.kernels import Adam, products, softmax, softmax_backward
 from popbench.mechanisms.mixture.queries import MixtureQueries
+from popbench.progress import with_progress
 from popbench.queries.workload import Workload
 
 f32 = np.float32
 # Learning rates beside that of the values' logits.
 _RATES = {"values": 1.0, "own": 0.3, "free": 0.3, "tilt": 0.1, "size": 0.02}
 _STEPS_BETWEEN_TILT_PRIORS = 25
+
+# From the chances and the (nodes, components) people, to a loss's gradient in each.
+Counted = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass
@@ -36,23 +41,26 @@ class Evidence:
     precision: np.ndarray  # of each of those counts
     pairs: PairSketch
     regions: RegionSketch | None = None
-    workload: WorkloadSketch | None = None
     impossible: Workload | None = None  # queries that nobody satisfies
+    counted: Counted | None = None
+    prior: tuple[Population, float] | None = None  # public records, and what each is worth
 
     @property
     def sketches(self) -> list[Sketch]:
-        return [sketch for sketch in (self.pairs, self.regions, self.workload) if sketch]
+        return [sketch for sketch in (self.pairs, self.regions) if sketch]
 
 
 def fit(evidence: Evidence, guess: Mixture, design: Design, rng: np.random.Generator) -> Mixture:
     """Start afresh, at random about the one-way shares of `guess`."""
     state = Fit(evidence, guess, design, rng)
     optimisers = {name: Adam(weights) for name, weights in state.weights.items()}
-    for step in range(design.steps):
+    for step in with_progress(range(design.steps), "Fusion, one fit of the model"):
         if step % _STEPS_BETWEEN_TILT_PRIORS == 0:
             state.learn_tilt_prior()
         rate = design.learning_rate * min(1.0, 2 * (1 - step / design.steps) + 0.01)
-        for name, gradient in state.gradients().items():
+        for name, gradient in state.gradients(
+            step >= (1 - design.counted_steps) * design.steps
+        ).items():
             optimisers[name].step(gradient, rate * _RATES[name])
     return state.mixture()
 
@@ -67,7 +75,8 @@ class Fit:
             sizes = evidence.regions.leaf_sizes(mean_row)
         self.sizes = np.maximum(sizes, 0.02 * np.abs(sizes).mean() + 1e-3).astype(f32)[:, None]
         self.centre = np.log(np.maximum(mean_row, 1e-3)).astype(f32)[:, None]
-        self.cover = _cover(self.schema.hierarchy)
+        self.all_nodes = _cover(self.schema.hierarchy)
+        self.cover = self.all_nodes[sketched_nodes(self.schema.hierarchy)]
         self.inherit = self.cover.T.tocsr()
         values, components = len(mean_row), design.components
         self.weights = {
@@ -79,8 +88,8 @@ class Fit:
         }
         feature = np.repeat(np.arange(len(self.schema.sizes)), self.schema.sizes)
         self.across_features = (feature[:, None] != feature).astype(f32)
-        self.queries = MixtureQueries(evidence.workload.workload) if evidence.workload else None
         self.rules = MixtureQueries(evidence.impossible) if evidence.impossible else None
+        self.prior = PriorPull(*evidence.prior, rng) if evidence.prior else None
         self.tilt_precision = np.eye(values, dtype=f32)
 
     def learn_tilt_prior(self) -> None:
@@ -97,15 +106,21 @@ class Fit:
         people *= self.sizes * np.exp(weights["size"]) / people.sum(axis=1, keepdims=True)
         return Mixture(self.schema, chances, people)
 
-    def gradients(self) -> dict[str, np.ndarray]:
+    def gradients(self, counted: bool = True) -> dict[str, np.ndarray]:
         weights, design, mixture = self.weights, self.design, self.mixture()
         chances, people = mixture.chances, mixture.people
         by_chances, by_people = self._loss_gradient(chances, people)
+        if counted and self.evidence.counted:
+            more, by_nodes = self.evidence.counted(chances, self.all_nodes @ people)
+            by_chances, by_people = by_chances + more, by_people + self.all_nodes.T @ by_nodes
         by_logits = by_people * people
+        by_values, by_prior = self.prior.gradients(mixture) if self.prior else (0, 0)
+        by_logits += by_prior
         by_size = by_logits.sum(axis=1, keepdims=True)
         by_logits -= people * (by_size / people.sum(axis=1, keepdims=True))
         by_chances += (self.inherit @ weights["tilt"]).T @ by_logits
         softmax_backward(chances, self.schema.offsets, by_chances)
+        by_chances += by_values
         return {
             "values": by_chances + (weights["values"] - self.centre) / design.value_spread**2,
             "own": by_logits.sum(axis=0) + weights["own"],
@@ -124,15 +139,13 @@ class Fit:
         pull = (by_pairs * self.across_features) @ chances
         by_chances = (2 * pull + by_counts[:, None]) * everywhere
         by_everywhere = np.einsum("vk,vk->k", pull, chances) + by_counts @ chances
-        for queries in filter(None, (self.queries, self.rules)):
-            met, terms = queries.conditions(chances), queries.terms
-            if evidence.workload and queries is self.queries:
-                pulls = evidence.workload.gradient(root_counts(met, terms, everywhere)[:, None])
-            else:
-                pulls = np.full(len(terms), self.design.impossible_cost, dtype=f32)
-            in_logs, by_weight = root_counts_backward(met, terms, everywhere, pulls.ravel())
-            by_chances += queries.from_logs(met, in_logs)
-            by_everywhere += by_weight
+        if self.rules:
+            met = self.rules.conditions(chances)
+            product, cost = products(met, self.rules.terms), f32(self.design.impossible_cost)
+            by_chances += self.rules.gradient(
+                met, product, np.tile(cost * everywhere, (len(product), 1))
+            )
+            by_everywhere += cost * product.sum(axis=0)
         by_people = np.broadcast_to(by_everywhere, people.shape)
         if evidence.regions:
             in_nodes = self.cover @ people
@@ -143,11 +156,10 @@ class Fit:
 
 
 def _cover(hierarchy: Hierarchy) -> sparse.csr_array:
-    """(sketched nodes, leaves): 1 where the node holds the leaf."""
+    """(nodes, leaves): 1 where the node holds the leaf."""
     leaves = np.arange(hierarchy.n_leaves)
     lines = [hierarchy.n_nodes - hierarchy.n_leaves + leaves]
     for _ in range(hierarchy.n_levels - 1):
         lines.append(hierarchy.parents[lines[-1]])
     places = (np.concatenate(lines), np.tile(leaves, len(lines)))
-    holds = sparse.csr_array((np.ones(len(places[0]), dtype=f32), places))
-    return holds[sketched_nodes(hierarchy)]
+    return sparse.csr_array((np.ones(len(places[0]), dtype=f32), places))

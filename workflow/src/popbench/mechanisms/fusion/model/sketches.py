@@ -85,6 +85,7 @@ class Sketch(ABC):
             noisy[:, columns], sigma[columns] = found.counts / ONE, found.sigma / ONE
         self._precision = (1 / (self.limit**2 * (sigma**2 + _LEAST_SIGMA**2))).astype(np.float32)
         self._heard = self.whiten(noisy * self.limit, self.whitening.apply).astype(np.float32)
+        self._noisy, self._variances = noisy, sigma**2
         self.target = self._heard  # AᵀA × the sums, with noise
 
     def restore_clipped(self, probes: Population, people: float) -> None:
@@ -92,17 +93,19 @@ class Sketch(ABC):
         lost = self.sums(probes, lost=True) * (people / len(probes) / ONE)
         self.target = self._heard + self.whiten(lost.astype(np.float32), self.whitening.apply_twice)
 
+    def dispersion(self, others: Population, people: float) -> float:
+        """How many times further the noisy sums are from those of others than chance explains.
+
+        It errs on the high side, by the doubt that the noise leaves.
+        """
+        scale = people / len(others)
+        sums = self.whiten(self.sums(others) * (scale / self.limit / ONE), self.whitening.apply)
+        noise = np.broadcast_to(self._variances, sums.shape)
+        excess = np.sum((self._noisy - sums) ** 2 - noise) + math.sqrt(2 * np.sum(noise**2)) / 2
+        return float(excess / (people * (1 + scale) * len(self.parts())))
+
     def gradient(self, expected: np.ndarray) -> np.ndarray:
         return self._precision * (self.whiten(expected, self.whitening.apply_twice) - self.target)
-
-
-class WorkloadSketch(Sketch):
-    """The known queries, at the root."""
-
-    def add_up(
-        self, rows: sparse.csr_array, weights: np.ndarray, regions: np.ndarray
-    ) -> np.ndarray:
-        return (rows.T @ weights)[:, None]
 
 
 class PairSketch(Sketch):

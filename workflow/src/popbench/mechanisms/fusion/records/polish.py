@@ -48,9 +48,9 @@ def polish(
     doubt = float(np.clip(np.sqrt(settled.variances[0]).mean() / 3, 0.01, 1))
     progress = Progress("Fusion, adjusting the records")
 
-    def anneal(first_heat: float) -> None:
-        schedule, visited = _schedule(hierarchy.n_leaves, doubt, first_heat, design), 0
-        for firmness, heat, say in schedule:
+    def anneal(schedule: np.ndarray) -> None:
+        visited = 0
+        for firmness, heat, say in schedule.tolist():
             couplings = np.where(leaves_below > 1, np.minimum(firmness / leaves_below, 1), 1)
             for leaves, costs in pairs.zones(say, rng):
                 people = starts[leaves.stop] - starts[leaves.start]
@@ -63,17 +63,19 @@ def polish(
                     visited += len(order)
                     progress.update(visited / hierarchy.n_leaves / len(schedule))
 
-    anneal(design.heats[0])
+    anneal(_schedule(hierarchy.n_leaves, doubt, design.heats[0], design))
     # Counts that are known exactly can be met exactly, but it may take a way uphill to get there.
-    is_sure = (settled.variances < 0.02) & (tracked.importance[hierarchy.depths] >= 1)
-    for _ in range(min(_MOST_REHEATS, _PEOPLE_REHEATED // (len(places) + 1)) * (doubt < 0.05)):
+    is_known = tracked.importance.min(axis=0) >= 1
+    is_sure = (settled.variances < 0.02) & is_known
+    reheats = min(_MOST_REHEATS, _PEOPLE_REHEATED // (len(places) + 1))
+    for _ in range(reheats if is_sure[paths[:, -1]].mean() > 0.9 * is_known.mean() > 0 else 0):
         if np.abs(excess[is_sure]).max(initial=0) < 0.5:
             break
-        anneal(1.0)
+        anneal(_schedule(1, doubt, 0.5, design) * [0, 1, 1])
     return Population(schema, (places - schema.offsets[:-1]).T, drawn.region)
 
 
-def _schedule(leaves: int, doubt: float, first_heat: float, design: Design) -> list[list[float]]:
+def _schedule(leaves: int, doubt: float, first_heat: float, design: Design) -> np.ndarray:
     """Each sweep's firmness of parents, heat, and say of the model's pairs.
 
     Held firmly from the start, a parent would load its whole error on the first few leaves. The
@@ -85,4 +87,4 @@ def _schedule(leaves: int, doubt: float, first_heat: float, design: Design) -> l
     firmness = np.append(np.geomspace(_FIRST_FIRMNESS, leaves, rising), firm)
     heats = np.geomspace(first_heat, design.heats[1] * doubt, len(firmness))
     says = np.geomspace(1, design.last_say * doubt**2, len(firmness))
-    return np.column_stack([firmness, heats, says]).tolist()
+    return np.column_stack([firmness, heats, says])
