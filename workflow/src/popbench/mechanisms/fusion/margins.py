@@ -15,9 +15,9 @@ from popbench.queries.counting import count
 from popbench.queries.workload import Workload
 
 # Wider than a normal 90% interval, since real errors have heavier tails than the posterior.
-REACH = 2.0
+REACH = 1.8
 # The model was fitted to the tracked queries, and so does worse on others.
-UNTRACKED = 3.0
+UNTRACKED = 0.8
 _SIZES = 4.0 ** np.arange(14)
 
 
@@ -35,6 +35,7 @@ class FusionMargins(Margins):
         hierarchy = records.schema.hierarchy
         missed = count(records, tracked.workload) - settled.means.T
         deviations = np.sqrt(checked.variances.T + missed**2).astype(np.float32)
+        deviations[:, 0] *= ROOT
         levels = map(hierarchy.level, range(hierarchy.n_levels))
         misfit = [_by_size(settled.means[level], checked.misfit[level]) for level in levels]
         queries = np.frombuffer(json.dumps(tracked.workload.queries).encode(), dtype=np.uint8)
@@ -72,7 +73,7 @@ class FusionMargins(Margins):
         return np.sqrt(variances)
 
 
-SKEW, LOW = 0.5, 0.0
+SKEW, LOW, ROOT = 0.3, 0.0, 1.3
 
 
 def restore(records: Population, arrays: Mapping[str, np.ndarray]) -> FusionMargins:

@@ -84,7 +84,7 @@ def outlook_for(tracked: Tracked, model: Mixture, model_rho: float, design: Desi
         size_doubt[: schema.exact_depth + 1] = 0
     published = tracked.importance.sum(axis=1) / tracked.importance[0].sum()
     return Outlook(
-        nodes, published * level_weights(nodes), chance, unlike, noise, size_doubt, tracked.depth
+        nodes, people, published * level_weights(nodes), chance, unlike, noise, size_doubt, tracked.depth
     )
 
 

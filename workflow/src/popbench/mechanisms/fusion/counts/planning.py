@@ -13,6 +13,7 @@ f32 = np.float32
 _CLIPPED_SHARES = (0.5, 0.3, 0.15, 0.05, 0.01, 0.0)
 _FEWEST_ROUNDS = 3
 _WORK = 2e10  # probes × axes², over all rounds
+_UNRESTORED = 0.04  # about this much of what clipping takes, the model fails to put back
 _RAREST = 1e-7  # the least variance of a coordinate, so that no cell is ruled out
 
 
@@ -25,6 +26,7 @@ class Plan:
     spread: np.ndarray  # (coordinates,): the variance between people
     kept: np.ndarray  # (coordinates,): the share of a difference that survives clipping
     blurred: np.ndarray  # (coordinates,): the variance for each person that clipping adds
+    slanted: np.ndarray  # (coordinates,): the squared bias for each person that may remain
     error: float
 
     @property
@@ -110,7 +112,7 @@ def _clipped(
     squares, lengths, shares = probes
     order, whole = np.argsort(lengths), _mean(squares, shares) + 1e-30
     between = np.append(np.maximum(people.spread[:-1], _RAREST), tail)
-    totals = precisions[:, 0] / 2
+    totals, norms = precisions[:, 0] / 2, np.sqrt(squares.sum(axis=1))
     left, plans = max(rho - totals.sum(), 1e-30), []
     for clipped in _CLIPPED_SHARES:
         rank = np.searchsorted(np.cumsum(shares[order]), 1 - clipped) if clipped else len(order)
@@ -120,8 +122,11 @@ def _clipped(
         blurred = np.maximum(_mean(squares, shares * weights**2) / kept**2 - whole, 0)
         scaled = precisions[:, 1:] * (2 * left / limit)
         heard = np.column_stack([precisions[:, 0], scaled * kept**2])
-        error = predict(outlook, people, heard, blurred)[0]
+        slant = (_UNRESTORED * shares @ ((1 - weights) * norms)) ** 2
+        clipping = people.doubt @ blurred + slant * outlook.people**2
+        error = predict(outlook, people, heard, clipping)[0]
         blurred = by_coordinate(blurred / whole) * between
+        slanted = slant * blurred / (blurred.sum() + 1e-30)
         kept, scaled = by_coordinate(kept), by_coordinate(scaled)
-        plans.append(Plan(directions, totals, scaled, left, between, kept, blurred, error))
+        plans.append(Plan(directions, totals, scaled, left, between, kept, blurred, slanted, error))
     return min(plans, key=lambda plan: plan.error)

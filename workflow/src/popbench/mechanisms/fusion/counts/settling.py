@@ -65,11 +65,12 @@ def settle(
 
         typical = people.mean() + 1
         growth = doubt[depth] * ((people + 1) / typical) ** (GROWM if is_modelled else GROW)
-        noise = 1 / (precisions[depth] * plan.kept**2 + 1e-100) + growth * plan.blurred
-        before = growth * plan.spread
+        noise = 1 / (precisions[depth] * plan.kept**2 + 1e-100)
         has_siblings = (people[:, 0] > 0) & ((family.shares(people)[:, 0] < 1) | (depth == 0))
         unsure_size = noise + place**2 * sizes.variances[level, None]
-        before *= _misfit(seen - people * place, before, unsure_size, has_siblings, plan.spread)
+        expected = growth * (plan.spread + plan.blurred)
+        growth *= _misfit(seen - people * place, expected, unsure_size, has_siblings, plan.spread)
+        before, noise = growth * plan.spread, noise + growth * plan.blurred
         if depth:  # the sums say something of the populations too; the root's stays unbiased
             weighed = place / (before + noise)
             sizes.settle(depth, np.sum(weighed * seen, axis=1), np.sum(weighed * place, axis=1))
@@ -78,7 +79,7 @@ def settle(
         trust = before / (before + noise)
         mean = people * share + directions.expand(trust * (seen - people * place))
         of_size = sizes.variances[level, None]
-        variance = directions.expand_variances(trust * noise) + 1e-9
+        variance = directions.expand_variances(trust * noise + people**2 * plan.slanted) + 1e-9
         variance += (share - directions.expand(trust * place)) ** 2 * of_size
         of_parents = np.maximum(share, 0)
         misfit[level] = guessed = directions.expand_variances(before) + 1e-9

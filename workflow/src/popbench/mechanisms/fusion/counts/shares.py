@@ -17,6 +17,7 @@ class Outlook:
     """What is expected of a typical region at each level, before it is measured."""
 
     nodes: np.ndarray
+    people: np.ndarray
     matters: np.ndarray  # the weight of the level's mean error
     # Variances of a sum along a direction, as multiples of its variance between people:
     chance: np.ndarray  # from who happens to live there
@@ -50,9 +51,12 @@ def level_weights(nodes: np.ndarray) -> np.ndarray:
 
 
 def predict(
-    outlook: Outlook, people: People, precisions: np.ndarray, blurred: np.ndarray | float = 0.0
+    outlook: Outlook, people: People, precisions: np.ndarray, clipping: np.ndarray | float = 0.0
 ) -> tuple[float, np.ndarray]:
-    """The error, and how fast it falls with each of the (levels, 1 + directions) precisions."""
+    """The error, and how fast it falls with each of the (levels, 1 + directions) precisions.
+
+    `clipping` is the squared error that clipping adds at each level.
+    """
     fanout, heard = outlook.nodes[1:] / outlook.nodes[:-1], precisions.copy()
     for level in reversed(range(len(fanout))):
         heard[level] += heard[level + 1] / fanout[level]
@@ -66,7 +70,7 @@ def predict(
     squares = size_variance * reach + variances @ people.copies
     for level, children in enumerate(fanout):
         squares[level + 1] = squares[level + 1] * (1 - 1 / children) + squares[level] / children**2
-    errors = np.sqrt(squares + np.sum(people.doubt * blurred, axis=1) + 1e-30)
+    errors = np.sqrt(squares + clipping + 1e-30)
 
     pull = outlook.matters / errors
     for level in reversed(range(len(fanout))):
