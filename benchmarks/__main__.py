@@ -8,7 +8,19 @@ from pathlib import Path
 from popbench.cli import guarded
 from popbench.study.job import limit_threads
 
-PARTS = ("solver", "counting", "mst", "hpd", "grid", "heatmap", "scale", "noise", "writing")
+PARTS = (
+    "solver",
+    "counting",
+    "mst",
+    "hpd",
+    "grid",
+    "heatmap",
+    "scale",
+    "noise",
+    "writing",
+    "topdown_tables",
+    "fusion",
+)
 
 
 def main() -> int:

@@ -1,9 +1,11 @@
 """topdown_tables: its time beside topdown_zcdp's, and as a script its errors and margins.
 
 python -m benchmarks.topdown_tables DATA [census_blocks] [office_tables] [--seeds N]
+    [--mechanisms NAME ...]
 """
 
 import argparse
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from benchmarks.harness import Row, Timing, measure
 from popbench.config.loading import load_config
 from popbench.data.hierarchy import Hierarchy
 from popbench.datasets.workloads import study_workloads
+from popbench.mechanisms.registry import mechanism_class
 from popbench.mechanisms.topdown import ZcdpTopDown
 from popbench.mechanisms.topdown_tables import TopDownTables
 from popbench.study.job import limit_threads
@@ -99,23 +102,28 @@ def tally(mechanism, people, workload, epsilon: float, seeds: int) -> np.ndarray
     return sums
 
 
-def report(data: Path, name: str, seeds: int) -> None:
+def report(data: Path, name: str, kinds: list[str], seeds: int) -> None:
     people, workload = problem(data, name)
-    levels = ["all", *people.schema.hierarchy.columns]
+    levels = ["all", *people.schema.hierarchy.columns, "released counts of 100 or more"]
     print(f"\n{name}, {seeds} seeds\n| ε | mechanism | {' | '.join(levels)} |")
-    margins = ["| ε | coverage | worst level | worst size class | half-width | allowed |"]
-    for epsilon in EPSILONS:
-        for mechanism in (ZcdpTopDown(), TopDownTables()):
-            sums = tally(mechanism, people, workload, epsilon, seeds)
-            errors = " | ".join(f"{e:.2f}" for e in sums[1].sum(axis=1) / sums[0].sum(axis=1))
-            print(f"| {epsilon:g} | {mechanism.label} | {errors} |", flush=True)
-        rows, _, covered, _ = sums
+    margins = [
+        "| ε | mechanism | coverage | worst level | worst size class | half-width | allowed |"
+    ]
+    for epsilon, kind in itertools.product(EPSILONS, kinds):
+        mechanism = mechanism_class(kind)()
+        sums = tally(mechanism, people, workload, epsilon, seeds)
+        rows, wrong, covered, _ = sums
+        errors = [*wrong.sum(axis=1) / rows.sum(axis=1), wrong[:, 3:].sum() / rows[:, 3:].sum()]
+        print(f"| {epsilon:g} | {kind} |", *(f"{error:.2f} |" for error in errors), flush=True)
         _, error, coverage, half = sums.sum(axis=(1, 2)) / rows.sum()
         by_level = covered.sum(axis=1) / rows.sum(axis=1)
         filled = rows.sum(axis=0) > 0
         by_size = covered.sum(axis=0)[filled] / rows.sum(axis=0)[filled]
         shares = " | ".join(f"{share:.1%}" for share in (coverage, by_level.min(), by_size.min()))
-        margins.append(f"| {epsilon:g} | {shares} | {half:.1f} | {3 * error + 1:.1f} |")
+        if mechanism.gives_margins:
+            margins.append(
+                f"| {epsilon:g} | {kind} | {shares} | {half:.1f} | {3 * error + 1:.1f} |"
+            )
     print("", *margins, sep="\n")
 
 
@@ -124,7 +132,8 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("studies", nargs="*", default=list(STUDIES))
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--mechanisms", nargs="+", default=["topdown_zcdp", "topdown_tables"])
     arguments = parser.parse_args()
     limit_threads(1)
     for study_name in arguments.studies:
-        report(arguments.data, study_name, arguments.seeds)
+        report(arguments.data, study_name, arguments.mechanisms, arguments.seeds)

@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.incidence import incidence
 from popbench.mechanisms.fusion.model.fitting import Evidence, Fit
 from popbench.mechanisms.fusion.model.mixture import Mixture
-from popbench.mechanisms.fusion.model.sketches import PairSketch, RegionSketch, WorkloadSketch
+from popbench.mechanisms.fusion.model.sketches import PairSketch, RegionSketch
 from popbench.mechanisms.mst import MST
 from popbench.privacy.noise import SeededNoise
 
@@ -31,8 +32,7 @@ class Silent(SeededNoise):
 
 
 def measured(kind, population, probes=POPULATION, epsilon=1):
-    workload = KNOWN if kind is WorkloadSketch else VALUES
-    sketch = kind(workload, probes, 0.5, 0.5, Design(directions=6), np.random.default_rng(0))
+    sketch = kind(VALUES, probes, 0.5, 0.5, Design(directions=6), np.random.default_rng(0))
     noise = Silent()
     ledger = popbench.Ledger(popbench.Budget(epsilon), "zcdp", noise)
     sketch.measure(population, ledger, ledger.total, "test")
@@ -46,7 +46,7 @@ def test_incidence_equals_the_definition():
     assert len(blocks) > 1 and np.array_equal(by_leaf, count_by_hand(population, KNOWN)[:, -4:])
 
 
-@pytest.mark.parametrize("kind", [PairSketch, RegionSketch, WorkloadSketch])
+@pytest.mark.parametrize("kind", [PairSketch, RegionSketch])
 def test_no_possible_record_exceeds_the_sensitivity_and_some_reach_it(kind):
     base = POPULATION.take(np.arange(50))
     _, ledger, before = measured(kind, base)
@@ -60,7 +60,7 @@ def test_no_possible_record_exceeds_the_sensitivity_and_some_reach_it(kind):
     assert 0.99 < max(ratios) <= 1
 
 
-@pytest.mark.parametrize("kind", [PairSketch, RegionSketch, WorkloadSketch])
+@pytest.mark.parametrize("kind", [PairSketch, RegionSketch])
 def test_restoring_from_the_right_model_undoes_the_clipping(kind):
     sketch = measured(kind, POPULATION)[0]
     rows, regions = next(incidence(POPULATION, sketch.workload))
@@ -78,11 +78,12 @@ def random_mixture(rng, components=5):
 
 def test_gradients_equal_finite_differences_of_the_loss_over_all_records():
     rng, design = np.random.default_rng(0), Design(components=5)
-    sketches = [
-        measured(kind, POPULATION)[0] for kind in (PairSketch, RegionSketch, WorkloadSketch)
-    ]
+    sketches = [measured(kind, POPULATION)[0] for kind in (PairSketch, RegionSketch)]
     counts = popbench.count(POPULATION, VALUES)[:, 0].astype(np.float32)
-    state = Fit(Evidence(counts, np.float32(0.001), *sketches), random_mixture(rng), design, rng)
+    rule = popbench.Workload(SCHEMA, (((0, (1,)), (2, (0, 3))),))
+    state = Fit(
+        Evidence(counts, np.float32(0.001), *sketches, rule), random_mixture(rng), design, rng
+    )
     for weights in state.weights.values():
         weights += 0.3 * rng.standard_normal(weights.shape)
     state.learn_tilt_prior()
@@ -93,12 +94,11 @@ def test_gradients_equal_finite_differences_of_the_loss_over_all_records():
         mixture, w = state.mixture(), state.weights
         factors = mixture.chances[cells[1:] + SCHEMA.offsets[:-1, None]].astype(float)
         mass = (factors.prod(axis=0) * mixture.people[cells[0]]).sum(axis=1)
-        values, known = (next(incidence(everyone, q))[0].toarray() for q in (VALUES, KNOWN))
+        values, ruled = (next(incidence(everyone, q))[0].toarray() for q in (VALUES, rule))
         by_node = SCHEMA.hierarchy.aggregate((values.T * mass) @ np.eye(4)[cells[0]])[:, 1:]
         total = 0.001 * np.sum((mass @ values - counts) ** 2) / 2
-        for sketch, s in zip(
-            sketches, [(values.T * mass) @ values, by_node, (mass @ known)[:, None]], strict=True
-        ):
+        total += design.impossible_cost * (mass @ ruled).sum()
+        for sketch, s in zip(sketches, [(values.T * mass) @ values, by_node], strict=True):
             # A quadratic's value, up to a constant, from its gradient at s and at 0.
             total += np.sum(s * (sketch.gradient(s) + sketch.gradient(0 * s))) / 2
         total += np.sum((w["values"] - state.centre) ** 2) / design.value_spread**2 / 2
@@ -145,3 +145,40 @@ def test_a_query_gets_one_answer_however_it_is_asked():
 def test_a_schema_past_the_limit_is_refused():
     with pytest.raises(popbench.PopbenchError, match="past the limit of 3,000"):
         release(SMALL, 1, make_population(make_schema((40,) * 100)))
+
+
+def error_of(population, epsilon=0.3, workload=UNKNOWN):
+    budget, truth = popbench.Budget(epsilon), popbench.count(population, workload)
+    runs = (np.random.default_rng(seed) for seed in range(4))
+    made = (popbench.make_release(SMALL, population, KNOWN, budget, rng) for rng in runs)
+    return np.mean([np.abs(each.answer(workload) - truth).mean() for each in made])
+
+
+def test_a_true_prior_helps_and_a_false_one_does_little_harm():
+    alike = make_population(SCHEMA, 3000, seed=1)
+    unlike = random_mixture(np.random.default_rng(3)).sample(3000, np.random.default_rng(0))[0]
+    without = error_of(POPULATION)
+    assert error_of(replace(POPULATION, prior=alike)) < 0.85 * without
+    assert error_of(replace(POPULATION, prior=unlike)) < 1.15 * without
+
+
+def test_totals_are_unbiased_and_an_empty_region_stays_nearly_empty():
+    population = POPULATION.take(POPULATION.region > 0)
+    everyone = popbench.Workload(SCHEMA, ((),))
+    quick, budget = SMALL.model_copy(update={"steps": 40, "fits": 1}), popbench.Budget(3)
+    runs = (np.random.default_rng(seed) for seed in range(20))
+    made = [popbench.make_release(quick, population, KNOWN, budget, rng) for rng in runs]
+    totals = np.array([each.answer(everyone)[0] for each in made])
+    excess = totals[:, 0] - len(population)
+    assert abs(excess.mean()) < 3 * excess.std() / np.sqrt(len(excess))
+    assert totals[:, -4].mean() < 0.005 * len(population)
+
+
+def test_values_past_the_models_size_are_merged_and_still_counted():
+    schema = make_schema((600, 3), fanouts=(2,))
+    population = make_population(schema, 20_000)
+    values = popbench.Workload(schema, tuple(((0, (v,)),) for v in range(600)))
+    budget, rng = popbench.Budget(100), np.random.default_rng(0)
+    quick = SMALL.model_copy(update={"steps": 30, "fits": 1, "probes": 2000})
+    made = popbench.make_release(quick, population, values, budget, rng)
+    assert np.abs(made.answer(values) - popbench.count(population, values)).mean() < 0.6

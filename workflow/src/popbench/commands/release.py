@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> None:
     from popbench.config.loading import load_config
+    from popbench.progress import never_silent
     from popbench.release.publication import new_folder
     from popbench.release.request import Request, make_publication
 
@@ -55,7 +56,7 @@ def main(arguments: argparse.Namespace) -> None:
         cores=arguments.cores,
     )
     study = load_config(arguments.config)
-    with new_folder(arguments.out) as folder:
+    with new_folder(arguments.out) as folder, never_silent("Making the release"):
         publication = make_publication(study, request, arguments.out)
         if publication.charge:
             print(publication.charge, flush=True)

@@ -70,6 +70,9 @@ class Mechanism(BaseModel, ABC):
     def check_limits(self, schema: Schema, workload: Workload | None) -> None:
         """Refuse, from public facts alone, what `run` could not do. None: not yet known."""
 
+    def check_margins(self, workload: Workload) -> None:
+        """Refuse a workload for which `run_with_margins` could not work."""
+
     def check_epsilon(self, epsilon: float) -> None:
         """Refuse an ε at which `run` could not work."""
 
@@ -165,6 +168,8 @@ def check_release(
         workload = None if workload is None else weighting.banded_workload(workload)
         schema = weighting.banded_schema(schema)
     mechanism.check_limits(schema, workload)
+    if margins and workload is not None:
+        mechanism.check_margins(workload)
 
 
 def _check_constraints(population: Population) -> None:

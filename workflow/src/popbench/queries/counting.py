@@ -90,7 +90,9 @@ def condition_bitsets(population: Population, workload: Workload) -> tuple[np.nd
             values = _value_bitsets(population)[offsets[feature] + np.array(codes, dtype=int)]
             bits[row] = np.bitwise_or.reduce(values)
         else:
-            holds = np.isin(population.codes[feature], codes)[_region_order(population)[0]]
+            if row == 0 or workload.conditions[row - 1][0] != feature:
+                column = population.codes[feature][_region_order(population)[0]]
+            holds = column == codes[0] if len(codes) == 1 else np.isin(column, codes)
             packed = np.packbits(holds, bitorder="little")
             bits[row].view(np.uint8)[: len(packed)] = packed
     return bits, _region_order(population)[0]

@@ -34,6 +34,14 @@ class Fusion(Mechanism):
         what = f"Values of all features, counting at most {NEVER_MERGED} for each, for fusion"
         limits.check(what, values, MOST_VALUES, "Use wider bins or fewer features, or use mst.")
 
+    def check_margins(self, workload: Workload) -> None:
+        from popbench.mechanisms.fusion.counts.tracking import track
+
+        tracked = track(workload, 1, np.random.default_rng(0)).workload
+        counts = len(tracked) * workload.schema.hierarchy.n_nodes
+        fix = "Use fewer tables or wider groups, drop the finest level, or drop --margins."
+        limits.check("Counts × regions, for fusion's margins of error", counts, MOST_COUNTS, fix)
+
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
@@ -45,14 +53,9 @@ class Fusion(Mechanism):
     def run_with_margins(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
-        from popbench.mechanisms.fusion.counts.tracking import track
         from popbench.mechanisms.fusion.margins import FusionMargins
         from popbench.mechanisms.fusion.stages import estimate, make_records
 
-        counts = len(track(workload, 1, np.random.default_rng(0)).workload)
-        counts *= population.schema.hierarchy.n_nodes
-        fix = "Use fewer tables or wider groups, drop the finest level, or drop --margins."
-        limits.check("Counts × regions, for fusion's margins of error", counts, MOST_COUNTS, fix)
         found = estimate(population, workload, ledger, rng, self.design(), check=True)
         assert found.checked is not None
         output = SyntheticRecords(records := make_records(found, self.design(), rng))

@@ -1,4 +1,4 @@
-"""Fusion's settings. They were tuned on single states other than New York."""
+"""Fusion's settings. docs/fusion.md says on which data they were chosen."""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ MOST_COUNTS = 20_000_000  # tracked queries × regions
 # The signal is the noisy number of people × √ρ. The settings below suit a strong one; as it
 # weakens they are multiplied by up to these factors.
 _WEAK_SIGNAL, _STRONG_SIGNAL = 1_700, 13_000
-_WORK_OF_A_STEP = 6e7  # multiplications, past which there are fewer fits
-_COUNTS_OF_A_STEP = 3e5
 _WHEN_WEAK = {"pairs_share": 1.8, "whitening": 0.75, "pairs_clipped_share": 3, "value_spread": 0.35}
+# What one step of a fit may take before there are fewer fits: multiplications, and counts.
+_WORK_OF_A_STEP, _COUNTS_OF_A_STEP = 6e7, 3e5
 
 
 @dataclass(frozen=True)
@@ -25,9 +25,16 @@ class Design:
     learning_rate: float = 0.3
     probes: int = 40_000  # records drawn from a model to study it
 
-    # Shares of the budget; the regions take the rest.
+    # Shares of the budget
     columns_share: float = 0.03
-    pairs_share: float = 0.23
+    most_model_share: float = 0.65  # of the rest; the direct counts take what the model leaves
+    least_model_share: float = 0.05
+    pairs_share: float = 0.23  # of the model's; its regions take the rest
+
+    # The model's reach
+    most_zones: int = 4000  # regions with weights of their own
+    least_signal: float = 5  # in one of those regions
+    most_values: int = 400
 
     # Sketches
     whitening: float = 0.55  # 0 measures plain counts; 1 makes all directions equally loud
@@ -37,49 +44,28 @@ class Design:
     clipped_share: float = 0.45
     pairs_clipped_share: float = 0.15
 
-    # Priors, as standard deviations of logits
+    # The model's priors, as standard deviations of logits
     value_spread: float = 5.5
     region_spread: float = 0.2
     tilt_spread: float = 0.25
     tilt_prior_regions: float = 30.0  # how many regions' evidence `tilt_spread` is worth
-
-    impossible_cost: float = 0.1  # in nats, for each person whom the model puts where nobody can be
-    prior_worth: float = 0.25
-    most_zones: int = 4000
-    least_signal: float = 5
-    most_values: int = 400
+    impossible_cost: float = 0.1  # in nats, for each person whom the model puts in a ruled-out cell
+    prior_worth: float = 0.25  # of a public record, at best
 
     # Direct counts
-    force_model_share: float = 0
-    least_model_share: float = 0.05
-    model_share: float = 0.65
-    even_signal: float = 1.0
-    values_importance: float = 0.03
-    large_counts: float = 0.0
+    values_importance: float = 0.03  # of all one-way counts together, beside the known queries
+    large_counts: float = 0.15  # a query's squared error counts as its size to this power
     axes: int = 384
-    ascent: float = 1.0
-    counted_steps: float = 0.4
-    root_noise: float = 20
-    luck: float = 0.3
-    chance: float = 1.5
-    unmodelled_chance: float = 3.0
-    difference: float = 0.12
-    unmodelled_difference: float = 0.25
-    model_noise: float = 20.0
-    size_doubt: float = 20
+    counted_steps: float = 0.4  # the last part of each fit, in which it hears the direct counts
 
     # Records
     sweeps: int = 4
-    last_say: float = 0.1
-    heats: tuple[float, float] = (0.05, 0.003)
     pairs_importance: float = 0.3
 
-    def for_counts(self, counts: int) -> "Design":
-        """Many tracked counts join the fits for fewer steps, and too many not at all."""
-        steps = self.counted_steps * min(_COUNTS_OF_A_STEP / counts * 4 / self.fits, 1)
-        if steps < self.counted_steps / 2 and self.fits > 1:
-            return replace(self, fits=self.fits - 1).for_counts(counts)
-        return replace(self, counted_steps=steps if steps >= 0.1 else 0)
+    def for_signal(self, signal: float) -> "Design":
+        weakness = math.log(_STRONG_SIGNAL / signal) / math.log(_STRONG_SIGNAL / _WEAK_SIGNAL)
+        power = min(max(weakness, 0.0), 1.0)
+        return replace(self, **{k: getattr(self, k) * by**power for k, by in _WHEN_WEAK.items()})
 
     def for_size(self, schema: Schema) -> "Design":
         """A few cells need only a few components, and a large model gets fewer fits."""
@@ -89,7 +75,10 @@ class Design:
         fits = min(self.fits, math.ceil(self.fits * _WORK_OF_A_STEP / work))
         return replace(self, components=components, fits=fits)
 
-    def for_signal(self, signal: float) -> "Design":
-        weakness = math.log(_STRONG_SIGNAL / signal) / math.log(_STRONG_SIGNAL / _WEAK_SIGNAL)
-        power = min(max(weakness, 0.0), 1.0)
-        return replace(self, **{k: getattr(self, k) * by**power for k, by in _WHEN_WEAK.items()})
+    def for_counts(self, counts: int) -> "Design":
+        """Many direct counts join fewer fits for fewer steps, and too many none at all."""
+        for fits in range(self.fits, 0, -1):
+            part = min(_COUNTS_OF_A_STEP / counts * self.fits / fits, 1)
+            if part >= (0.5 if fits > 1 else 0.25):
+                return replace(self, fits=fits, counted_steps=part * self.counted_steps)
+        return replace(self, counted_steps=0)

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from popbench.data.schema import Schema
-from popbench.mechanisms.fusion.counts.shares import level_weights
+from popbench.mechanisms.fusion.counts.outlook import level_weights
 from popbench.mechanisms.fusion.counts.tracking import Tracked
 from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.model.mixture import independent
 from popbench.mechanisms.mixture.queries import MixtureQueries
 from popbench.queries.workload import Workload
+
+_WITH_NOTHING_KNOWN = 0.85  # the direct counts still settle the populations and one-way counts
 
 
 def is_one_table(known: Workload, design: Design) -> bool:
@@ -38,13 +40,13 @@ def divide(
     reached = (nodes <= design.most_zones) & (people * math.sqrt(rho) >= design.least_signal)
     depth = max(int(reached[: tracked.depth + 1].sum()) - 1, 0)
     if not len(known):
-        return depth, 0.85
+        return depth, _WITH_NOTHING_KNOWN
     shares = _shares(known, known.schema, counts)
     signal = 2 * rho * people * shares.sum() / np.sqrt(shares).sum() ** 2
-    direct = signal / (signal + design.even_signal)
+    direct = signal / (signal + 1)
     direct[depth + 1 :] = 1
     share = 1 - np.average(direct, weights=level_weights(nodes))
-    return depth, float(np.clip(share * design.model_share, design.least_model_share, 1))
+    return depth, float(np.clip(share * design.most_model_share, design.least_model_share, 1))
 
 
 def _shares(workload: Workload, schema: Schema, counts: list[np.ndarray]) -> np.ndarray:

@@ -14,10 +14,10 @@ from popbench.mechanisms.margins import Margins
 from popbench.queries.counting import count
 from popbench.queries.workload import Workload
 
-# Wider than a normal 90% interval, since real errors have heavier tails than the posterior.
-REACH = 1.8
-# The model was fitted to the tracked queries, and so does worse on others.
-UNTRACKED = 0.8
+# A normal 90% interval reaches 1.645 standard deviations. Real errors have heavier tails: most of
+# all at the root, which has no siblings to learn from, and where regions are unlike their parents.
+_REACH, _AT_THE_ROOT, _BELOW_THE_MODEL, _SKEW = 1.8, 1.3, 1.2, 0.3
+_UNTRACKED = 0.8  # of the draft model's variance, what the finished one has on other queries
 _SIZES = 4.0 ** np.arange(14)
 
 
@@ -35,7 +35,8 @@ class FusionMargins(Margins):
         hierarchy = records.schema.hierarchy
         missed = count(records, tracked.workload) - settled.means.T
         deviations = np.sqrt(checked.variances.T + missed**2).astype(np.float32)
-        deviations[:, 0] *= ROOT
+        deviations[:, 0] *= _AT_THE_ROOT
+        deviations[:, checked.modelled :] *= _BELOW_THE_MODEL
         levels = map(hierarchy.level, range(hierarchy.n_levels))
         misfit = [_by_size(settled.means[level], checked.misfit[level]) for level in levels]
         queries = np.frombuffer(json.dumps(tracked.workload.queries).encode(), dtype=np.uint8)
@@ -55,9 +56,9 @@ class FusionMargins(Margins):
         deviations[[not rules.allows(query) for query in workload.queries]] = 0
         deviations[:, hierarchy.aggregate(schema.inhabited.astype(np.int64)) == 0] = 0
         # A count that is small beside its error is likelier too low than too high.
-        reach = REACH * deviations
-        lean = np.minimum(SKEW * deviations**2 / (counts + deviations + 1e-9), reach / 2)
-        low = np.clip(np.ceil(counts - reach + LOW * lean - 0.5), 0, counts)
+        reach = _REACH * deviations
+        lean = np.minimum(_SKEW * deviations**2 / (counts + deviations + 1e-9), reach / 2)
+        low = np.clip(np.ceil(counts - reach - 0.5), 0, counts)
         high = np.maximum(np.floor(counts + reach + lean + 0.5), counts)
         return low.astype(np.int64), high.astype(np.int64)
 
@@ -69,11 +70,8 @@ class FusionMargins(Margins):
         for depth, by_size in enumerate(self.misfit):
             level = schema.hierarchy.level(depth)
             logs = np.interp(np.log(rarer[:, level]), np.log(_SIZES), np.log(by_size))
-            variances[:, level] += UNTRACKED * np.exp(logs) + rarer[:, level]
+            variances[:, level] += _UNTRACKED * np.exp(logs) + rarer[:, level]
         return np.sqrt(variances)
-
-
-SKEW, LOW, ROOT = 0.3, 0.0, 1.3
 
 
 def restore(records: Population, arrays: Mapping[str, np.ndarray]) -> FusionMargins:

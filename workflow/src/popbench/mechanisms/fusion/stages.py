@@ -58,7 +58,7 @@ def estimate(
     counts = [np.maximum(column.counts, column.sigma / 4 + 1e-3) for column in columns]
 
     depth, share = divide(workload, tracked, counts, total, ledger.remaining / unit**2, design)
-    rho = ledger.remaining * (design.force_model_share or share)
+    rho = ledger.remaining * share
     coarse = Coarsening.of(schema, depth, counts, design.most_values)
     learner = Learner(coarse, total, total * math.sqrt(rho) / unit, design, rng)
     draft = learner.draft(population, columns, ledger, rho)

@@ -10,6 +10,7 @@ from popbench.mechanisms.mixture.kernels import products
 from popbench.mechanisms.mixture.queries import MixtureQueries
 
 f32 = np.float32
+_LUCK = 0.3  # of the variance that chance gives a region's counts, the part left unfitted
 
 
 class Feedback:
@@ -23,7 +24,6 @@ class Feedback:
         sums: Heard,
         people: np.ndarray,
         bias: np.ndarray,
-        chance: float,
     ) -> None:
         """`people` and the clipping `bias` for each of them are a draft model's, by node."""
         hierarchy, directions = tracked.workload.schema.hierarchy, plan.directions
@@ -41,10 +41,9 @@ class Feedback:
         seen, heard = by_node(sums)
         people = people[:, None]
         # Who happens to live in a region is not for the model to learn.
-        luck = people * (
-            plan.blurred + chance * plan.spread * (np.arange(len(people)) > 0)[:, None]
-        )
-        precision = heard * plan.kept**2 / (1 + heard * plan.kept**2 * (luck + 0.1))
+        luck = people * (plan.blurred + _LUCK * plan.spread) + 1
+        luck[0] /= 3
+        precision = heard * plan.kept**2 / (1 + heard * plan.kept**2 * luck)
         target = seen / plan.kept - people * bias
         self._queries = MixtureQueries(tracked.workload)
         self._sizes, self._of_sizes = (

@@ -73,8 +73,8 @@ def measure_sums(population: Population, tracked: Tracked, plan: Plan, ledger: L
     ]
     exact = np.rint(np.concatenate([part.ravel() for part in parts])).astype(np.int64)
     # Rounding moves the difference between neighbours by at most 1 in each cell;
-    # as much again covers floating-point error.
-    sensitivity = ONE + 2 * math.sqrt(exact.size)
+    # the thousandth covers floating-point error.
+    sensitivity = 1.001 * ONE + math.sqrt(exact.size)
     found = ledger.gaussian(exact, rho, "sketch of the known queries by region", sensitivity)
     noisy = np.split(found.counts, np.cumsum([part.size for part in parts])[:-1])
     for depth, part in enumerate(parts):

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from popbench.mechanisms.fusion.counts.directions import Directions
-from popbench.mechanisms.fusion.counts.shares import Outlook, People, best_precisions, predict
+from popbench.mechanisms.fusion.counts.outlook import Outlook
+from popbench.mechanisms.fusion.counts.shares import People, best_precisions, predict
 from popbench.mechanisms.fusion.design import Design
 
 f32 = np.float32
@@ -38,6 +39,7 @@ class Plan:
 def plan_counts(
     rows: sparse.csr_array,
     shares: np.ndarray,
+    expected: np.ndarray,
     importance: np.ndarray,
     outlook: Outlook,
     rho: float,
@@ -45,16 +47,21 @@ def plan_counts(
     rng: np.random.Generator,
 ) -> Plan:
     """`rows` are probes, and `shares` the part of the population that each stands for.
+    `expected` is the part that the model has in each query.
 
     The first plan is the best for a typical person, and clips unusual ones. Each later round
     gives more say to the people who cost most, and so nears the best plan for the worst case.
     """
-    scale = np.sqrt(importance * (rows.T @ shares + 1e-4) ** design.large_counts)
+    scale = np.sqrt(importance * (expected + 1e-4) ** design.large_counts)
     first = Directions.of(rows, shares, scale / scale.max(), design.axes, rng)
     places = rows.astype(f32) @ first.from_rows.astype(f32)
     beyond = np.maximum(first.whole_squares(rows) - np.sum(places**2, axis=1), 0) * first.has_tail
     by_query = first.scale**2 * first.centre * (1 - first.centre)
     by_query -= np.sum(first.axes @ _scatter(places, shares) * first.axes, axis=1)
+    # A rare cell that few probes fall in lies in the tail, and the model knows its size better.
+    off_axes = 1 - np.sum(first.axes**2, axis=1)
+    unseen = expected * (expected * len(shares) < 5) * (shares @ beyond > 1e-4)
+    by_query = np.maximum(by_query, first.scale**2 * unseen * off_axes)
     tail = np.maximum(by_query, _RAREST)[: len(by_query) * first.has_tail]
     say, plans = shares, []
     rounds = min(
@@ -81,7 +88,7 @@ def plan_counts(
         plans.append(_clipped(directions, precisions, probes, tail, people, outlook, rho))
         if done >= 2 and plans[-1].error > plans[-2].error > plans[-3].error:
             break
-        say = say * (lengths / (say @ lengths) + 1e-9) ** design.ascent
+        say = say * (lengths / (say @ lengths) + 1e-9)
         say = 0.99 * say / say.sum() + 0.01 * shares
     return min(plans, key=lambda plan: plan.error)
 

@@ -15,7 +15,7 @@ from popbench.mechanisms.fusion.counts.sizes import Sizes
 from popbench.mechanisms.fusion.counts.small_counts import share_out
 from popbench.mechanisms.fusion.counts.tracking import Tracked
 
-GROWM, GROW, LOCAL, _PRIOR_PEOPLE = 1.0, 1.5, 1.0, 20
+_PRIOR_PEOPLE = 20
 _MULTIPLES = np.geomspace(1e-2, 1e4, 37)
 _OBSERVATIONS_IN_BAND, _MOST_NODES_TO_LEARN_FROM = 40, 2000
 
@@ -25,6 +25,7 @@ class Settled:
     means: np.ndarray  # (tracked nodes, queries)
     variances: np.ndarray
     misfit: np.ndarray  # the variances before the direct measurements were heard
+    modelled: int  # the model gave the prior for this many nodes, and parents for the rest
 
 
 def settle(
@@ -64,7 +65,7 @@ def settle(
         place, seen = place * ~plan.is_fixed + bias, values[depth] / plan.kept
 
         typical = people.mean() + 1
-        growth = doubt[depth] * ((people + 1) / typical) ** (GROWM if is_modelled else GROW)
+        growth = doubt[depth] * ((people + 1) / typical) ** (1 if is_modelled else 1.5)
         noise = 1 / (precisions[depth] * plan.kept**2 + 1e-100)
         has_siblings = (people[:, 0] > 0) & ((family.shares(people)[:, 0] < 1) | (depth == 0))
         unsure_size = noise + place**2 * sizes.variances[level, None]
@@ -84,7 +85,7 @@ def settle(
         of_parents = np.maximum(share, 0)
         misfit[level] = guessed = directions.expand_variances(before) + 1e-9
         # A group varies more where the model has more of it than elsewhere.
-        local = guessed * ((of_parents + 1e-5) / (modelled[0] + 1e-5)) ** LOCAL
+        local = guessed * (of_parents + 1e-5) / (modelled[0] + 1e-5)
         guessed, local = (each + of_parents**2 * of_size for each in (guessed, local))
         firsts, totals = np.append(family.firsts, len(people)), above[: len(above) * bool(depth)]
         share_out(mean, variance, people * of_parents, guessed, local, people[:, 0], firsts, totals)
@@ -95,7 +96,7 @@ def settle(
         means[level], variances[level] = above, unsure = mean, variance
     for depth in range(tracked.depth + 1, hierarchy.n_levels):
         sizes.settle(depth)
-    return Settled(means, variances, misfit)
+    return Settled(means, variances, misfit, len(modelled))
 
 
 def _misfit(

@@ -9,28 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from popbench.mechanisms.fusion.counts.outlook import Outlook
+
 _NEGLIGIBLE = 0.02  # a measurement that removes less than this of the doubt is not taken
-
-
-@dataclass(frozen=True, eq=False)
-class Outlook:
-    """What is expected of a typical region at each level, before it is measured."""
-
-    nodes: np.ndarray
-    people: np.ndarray
-    matters: np.ndarray  # the weight of the level's mean error
-    # Variances of a sum along a direction, as multiples of its variance between people:
-    chance: np.ndarray  # from who happens to live there
-    unlike: np.ndarray  # from how regions differ in kind
-    model_noise: np.ndarray  # how far the model has heard that difference, in the loudest direction
-    size_doubt: np.ndarray  # the variance of the region's population; 0 where it is exact
-    depth: int  # finer levels have only their populations measured
-
-    def doubt(self, spread: np.ndarray) -> np.ndarray:
-        """(levels, directions) multiples in all. The model hears quiet directions less well."""
-        ranks = np.argsort(np.argsort(-spread)) + 3
-        noise = np.outer(self.model_noise, ranks / 3)
-        return self.chance[:, None] + 1 / (1 / self.unlike[:, None] + 1 / noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +24,6 @@ class People:
     doubt: np.ndarray  # (levels, directions), from `Outlook.doubt`
     centre: np.ndarray
     centre_squared: float  # its whole squared length, in these directions and any others
-
-
-def level_weights(nodes: np.ndarray) -> np.ndarray:
-    """How much each level's mean error counts. Many regions may never drown out the root."""
-    return np.maximum(np.minimum(nodes**0.25, 3), 0.55 * nodes**0.25)
 
 
 def predict(

@@ -11,6 +11,7 @@ from popbench.queries.bitsets import popcount
 
 _FORBIDDEN = 1e9  # the cost of breaking a rule
 _OUT_OF_REACH = 12.0  # a value this many nats worse than the best is never drawn
+_WIDE = 400  # a feature with more values is redrawn for only a part of the people in each sweep
 _BORROWINGS = 6  # tries for each record in each sweep
 _ONE = np.uint64(1)
 
@@ -77,6 +78,9 @@ def _redraw(
     for person in range(len(places)):
         stale = True
         for feature in range(features):
+            size = offsets[feature + 1] - offsets[feature]
+            if size > _WIDE and rng.random() * size > _WIDE:
+                continue
             if stale:  # which queries the record fails in one condition or more, and in two
                 once[:] = twice[:] = stale = False
                 for other in range(features):

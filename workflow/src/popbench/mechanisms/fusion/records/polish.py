@@ -16,6 +16,8 @@ from popbench.progress import Progress
 from popbench.queries.counting import count
 
 _FIRST_FIRMNESS, _FIRMER = 0.3, 2.5
+# Heats are in units of the cost of one person too many in a typical count.
+_FIRST_HEAT, _LAST_HEAT, _REHEAT, _LAST_SAY = 0.05, 0.003, 0.5, 0.1
 _MOST_REHEATS, _PEOPLE_REHEATED = 20, 500_000
 _PEOPLE_BETWEEN_REPORTS = 200_000
 
@@ -63,7 +65,7 @@ def polish(
                     visited += len(order)
                     progress.update(visited / hierarchy.n_leaves / len(schedule))
 
-    anneal(_schedule(hierarchy.n_leaves, doubt, design.heats[0], design))
+    anneal(_schedule(hierarchy.n_leaves, doubt, _FIRST_HEAT, design))
     # Counts that are known exactly can be met exactly, but it may take a way uphill to get there.
     is_known = tracked.importance.min(axis=0) >= 1
     is_sure = (settled.variances < 0.02) & is_known
@@ -71,7 +73,7 @@ def polish(
     for _ in range(reheats if is_sure[paths[:, -1]].mean() > 0.9 * is_known.mean() > 0 else 0):
         if np.abs(excess[is_sure]).max(initial=0) < 0.5:
             break
-        anneal(_schedule(1, doubt, 0.5, design) * [0, 1, 1])
+        anneal(_schedule(1, doubt, _REHEAT, design) * [0, 1, 1])
     return Population(schema, (places - schema.offsets[:-1]).T, drawn.region)
 
 
@@ -85,6 +87,6 @@ def _schedule(leaves: int, doubt: float, first_heat: float, design: Design) -> n
     rising = max(design.sweeps - 1, math.ceil(math.log(leaves, _FIRMER)))
     firm = [leaves] * (1 - round(2 * math.log(doubt)))
     firmness = np.append(np.geomspace(_FIRST_FIRMNESS, leaves, rising), firm)
-    heats = np.geomspace(first_heat, design.heats[1] * doubt, len(firmness))
-    says = np.geomspace(1, design.last_say * doubt**2, len(firmness))
+    heats = np.geomspace(first_heat, _LAST_HEAT * doubt, len(firmness))
+    says = np.geomspace(1, _LAST_SAY * doubt**2, len(firmness))
     return np.column_stack([firmness, heats, says])
