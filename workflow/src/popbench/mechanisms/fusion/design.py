@@ -62,6 +62,10 @@ class Design:
     sweeps: int = 4
     pairs_importance: float = 0.3
 
+    @property
+    def plan_probes(self) -> int:
+        return self.probes // 4 + 1
+
     def for_signal(self, signal: float) -> "Design":
         weakness = math.log(_STRONG_SIGNAL / signal) / math.log(_STRONG_SIGNAL / _WEAK_SIGNAL)
         power = min(max(weakness, 0.0), 1.0)

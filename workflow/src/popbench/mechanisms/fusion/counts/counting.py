@@ -67,7 +67,7 @@ def plan_for(
     design: Design,
     rng: np.random.Generator,
 ) -> Plan:
-    rows, shares = probe_rows(model, tracked.workload, design.probes // 4 + 1, rng)
+    rows, shares = probe_rows(model, tracked.workload, design.plan_probes, rng)
     importance = outlook.matters @ tracked.importance / outlook.matters.sum()
     expected = model.expected(tracked.workload).sum(axis=1)
     return plan_counts(rows, shares, expected / expected[0], importance, outlook, rho, design, rng)

@@ -15,6 +15,7 @@ _CLIPPED_SHARES = (0.5, 0.3, 0.15, 0.05, 0.01, 0.0)
 _FEWEST_ROUNDS = 3
 _WORK = 2e10  # probes × axes², over all rounds
 _UNRESTORED = 0.04  # about this much of what clipping takes, the model fails to put back
+_STRETCH = 0.08
 _RAREST = 1e-7  # the least variance of a coordinate, so that no cell is ruled out
 
 
@@ -63,6 +64,9 @@ def plan_counts(
     unseen = expected * (expected * len(shares) < 5) * (shares @ beyond > 1e-4)
     by_query = np.maximum(by_query, first.scale**2 * unseen * off_axes)
     tail = np.maximum(by_query, _RAREST)[: len(by_query) * first.has_tail]
+    # The plan is fitted to the probes, so people unlike any of them come out longer.
+    unlike_any = shares[shares < 1.5 / design.plan_probes].sum()
+    stretch = 1 + _STRETCH * unlike_any * (rng.standard_exponential(len(shares)) - 1)
     say, plans = shares, []
     rounds = min(
         max(int(_WORK / places.size / first.n_axes), _FEWEST_ROUNDS), design.steps // 12 + 1
@@ -84,7 +88,7 @@ def plan_counts(
         costs = _mean(squares, say) + _RAREST * copies
         precisions = best_precisions(outlook, people, costs, rho, design.steps // 4 + 1)
         lengths = (squares @ precisions[:, 1:].sum(axis=0).astype(f32)).astype(float) + 1e-30
-        probes = (squares, lengths, shares)
+        probes = (squares, lengths * stretch, shares)
         plans.append(_clipped(directions, precisions, probes, tail, people, outlook, rho))
         if done >= 2 and plans[-1].error > plans[-2].error > plans[-3].error:
             break
