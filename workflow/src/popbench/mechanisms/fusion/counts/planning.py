@@ -16,7 +16,8 @@ _FEWEST_ROUNDS = 3
 _WORK = 2e10  # probes × axes², over all rounds
 _UNRESTORED = 0.04  # about this much of what clipping takes, the model fails to put back
 _STRETCH = 0.08
-_RAREST = 1e-7  # the least variance of a coordinate, so that no cell is ruled out
+_NO_VARIANCE = 1e-10  # less is rounding error: the probes have someone in every cell
+_LEAST_COST = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Plan:
     @property
     def is_fixed(self) -> np.ndarray:
         """The axes along which no two probes differ."""
-        return (self.spread <= _RAREST) & (np.arange(len(self.spread)) < self.directions.n_axes)
+        return (self.spread < _NO_VARIANCE) & (np.arange(len(self.spread)) < self.directions.n_axes)
 
 
 def plan_counts(
@@ -63,7 +64,7 @@ def plan_counts(
     off_axes = 1 - np.sum(first.axes**2, axis=1)
     unseen = expected * (expected * len(shares) < 5) * (shares @ beyond > 1e-4)
     by_query = np.maximum(by_query, first.scale**2 * unseen * off_axes)
-    tail = np.maximum(by_query, _RAREST)[: len(by_query) * first.has_tail]
+    tail = np.maximum(by_query * (shares @ beyond > 1e-5), 1e-30)[: len(by_query) * first.has_tail]
     # The plan is fitted to the probes, so people unlike any of them come out longer.
     unlike_any = shares[shares < 1.5 / design.plan_probes].sum()
     stretch = 1 + _STRETCH * unlike_any * (rng.standard_exponential(len(shares)) - 1)
@@ -80,12 +81,13 @@ def plan_counts(
         squares = np.column_stack([(shifted @ turn.astype(f32)) ** 2, beyond.astype(f32)])
         copies = np.append(np.ones(first.n_axes), max(len(tail) - first.n_axes, 1))
         mean, scaled = np.append(-shift @ turn, 0), centre * first.scale
-        spread = np.maximum(_mean(squares, shares) - mean**2, 1e-30)
+        spread = np.append((_mean(squares, shares) - mean**2)[:-1], tail.sum())
+        spread[spread < _NO_VARIANCE] = 1e-30
         doubt = outlook.doubt(spread / copies)
         people = People(
             mean, spread, copies, doubt, np.append(scaled @ directions.axes, 0), scaled @ scaled
         )
-        costs = _mean(squares, say) + _RAREST * copies
+        costs = _mean(squares, say) + _LEAST_COST * copies
         precisions = best_precisions(outlook, people, costs, rho, design.steps // 4 + 1)
         lengths = (squares @ precisions[:, 1:].sum(axis=0).astype(f32)).astype(float) + 1e-30
         probes = (squares, lengths * stretch, shares)
@@ -122,7 +124,7 @@ def _clipped(
 
     squares, lengths, shares = probes
     order, whole = np.argsort(lengths), _mean(squares, shares) + 1e-30
-    between = np.append(np.maximum(people.spread[:-1], _RAREST), tail)
+    between = np.append(people.spread[:-1], tail)
     totals, norms = precisions[:, 0] / 2, np.sqrt(squares.sum(axis=1))
     left, plans = max(rho - totals.sum(), 1e-30), []
     for clipped in _CLIPPED_SHARES:
