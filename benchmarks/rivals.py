@@ -1,4 +1,4 @@
-"""The README's table, and fusion against its best rival in every setting.
+"""A study's errors as a table, and fusion against its best rival in every setting.
 
 Run as `python -m benchmarks.rivals results/equal_privacy`.
 """

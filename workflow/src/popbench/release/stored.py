@@ -105,7 +105,11 @@ class StoredContents(Contents):
         if published and published[0].shape[1] == self.schema.hierarchy.n_nodes:
             return published
         with one_thread():
-            return (self._margins and self._margins.interval(workload)) or published
+            stored = self._margins and self._margins.interval(workload)
+        if stored and published:  # a table that stops above the finest level
+            for bound, stated in zip(stored, published, strict=True):
+                bound[:, : stated.shape[1]] = stated
+        return stored or published
 
     @cached_property
     def _tables(self) -> list[Table]:
