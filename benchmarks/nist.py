@@ -17,8 +17,11 @@ import numpy as np
 import pandas as pd
 
 import popbench
+from popbench.config.study import WorkloadConfig
+from popbench.config.tables import TableConfig
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.schema import Feature, Schema
+from popbench.datasets.own_queries import own_workload
 from popbench.mechanisms.fusion import Fusion
 from popbench.mechanisms.mst import MST
 from popbench.seeding import generator
@@ -118,14 +121,20 @@ def main() -> None:
     print(f"| the 2018 file | | {files.score(python, files.public):.0f} |")
     sample = files.private.sample(frac=0.4, random_state=0)
     print(f"| a 40% sample | | {files.score(python, sample):.0f} |")
-    runs = [("mst", MST(), people), ("fusion", Fusion(), people)]
-    runs.append(("fusion with the prior", Fusion(), replace(people, prior=prior)))
-    for (name, mechanism, population), epsilon in itertools.product(runs, (1, 10)):
+    names = itertools.combinations(files.values, 2)
+    tables = [TableConfig(by=list(pair), margins=False) for pair in names]
+    pairs = own_workload(files.schema, WorkloadConfig(tables=tables))
+    runs = [
+        ("mst", MST(), people, nothing),
+        ("fusion", Fusion(), people, nothing),
+        ("fusion with the prior", Fusion(), replace(people, prior=prior), nothing),
+        ("fusion, asked for all pairs", Fusion(), people, pairs),
+    ]
+    for (name, mechanism, population, asked), epsilon in itertools.product(runs, (1, 10)):
         budget, rng = popbench.Budget(epsilon, DELTA), generator(name, epsilon)
-        records = popbench.make_release(mechanism, population, nothing, budget, rng).records
-        print(
-            f"| {name} | {epsilon} | {files.score(python, files.decode(records)):.0f} |", flush=True
-        )
+        records = popbench.make_release(mechanism, population, asked, budget, rng).records
+        score = files.score(python, files.decode(records))
+        print(f"| {name} | {epsilon} | {score:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from popbench.mechanisms.fusion.model.mixture import independent
 from popbench.mechanisms.mixture.queries import MixtureQueries
 from popbench.queries.workload import Workload
 
-_WITH_NOTHING_KNOWN = 0.85  # the direct counts still settle the populations and one-way counts
+_WITH_NOTHING_KNOWN = 0.94  # the direct counts still settle the populations and one-way counts
 
 
 def is_one_table(known: Workload, design: Design) -> bool:
