@@ -9,6 +9,7 @@ from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
 from popbench.data.rules import rules_of
 from popbench.data.schema import Feature, Rule, Schema, Weighting
+from popbench.privacy.noise import SeededNoise
 from popbench.queries.tables import Axis, Table
 
 
@@ -73,3 +74,14 @@ def count_by_hand(population, workload):
                 match &= np.isin(population.codes[feature], codes)
             answers[row, node] = match.sum()
     return answers
+
+
+class Silent(SeededNoise):
+    """Adds no noise, and keeps what it was sent."""
+
+    def __init__(self):
+        self.sent = []
+
+    def gaussian(self, counts, sigma):
+        self.sent.append(counts)
+        return counts

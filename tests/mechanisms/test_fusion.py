@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import popbench
-from builders import count_by_hand, make_population, make_schema
+from builders import Silent, count_by_hand, make_population, make_schema
 from popbench.mechanisms.fusion import Fusion
 from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.incidence import incidence
@@ -13,22 +13,12 @@ from popbench.mechanisms.fusion.model.fitting import Evidence, Fit
 from popbench.mechanisms.fusion.model.mixture import Mixture
 from popbench.mechanisms.fusion.model.sketches import PairSketch, RegionSketch
 from popbench.mechanisms.mst import MST
-from popbench.privacy.noise import SeededNoise
 
 SCHEMA = make_schema((2, 3, 4), fanouts=(2, 2))
 POPULATION = make_population(SCHEMA, 3000)
 VALUES = popbench.Workload(SCHEMA, tuple(((f, (v,)),) for f in range(3) for v in range(f + 2)))
 KNOWN, UNKNOWN = popbench.random_workloads(SCHEMA, 2, 13, np.random.default_rng(0))
 SMALL = Fusion(components=24, fits=2, steps=200, probes=5000)
-
-
-class Silent(SeededNoise):
-    def __init__(self):
-        self.sent = []
-
-    def gaussian(self, counts, sigma):
-        self.sent.append(counts)
-        return counts
 
 
 def measured(kind, population, probes=POPULATION, epsilon=1):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import popbench
-from builders import make_population, make_schema
+from builders import Silent, make_population, make_schema
 from popbench.config.study import WorkloadConfig
 from popbench.datasets.own_queries import own_workload
 from popbench.mechanisms.fusion import Fusion
@@ -24,7 +24,6 @@ from popbench.mechanisms.fusion.design import Design
 from popbench.mechanisms.fusion.margins import restore
 from popbench.mechanisms.fusion.model.mixture import independent
 from popbench.mechanisms.topdown_tables import TopDownTables
-from popbench.privacy.noise import SeededNoise
 
 SCHEMA = make_schema((2, 3, 4), fanouts=(2, 2))
 POPULATION = make_population(SCHEMA, 3000)
@@ -32,15 +31,6 @@ TABLES = own_workload(SCHEMA, WorkloadConfig(tables=["f0 by f1", "f1 by f2"]))
 TRACKED = track(TABLES, 0.03, np.random.default_rng(0))
 MODEL = independent(SCHEMA, np.array([9, 1, 1, 5, 20, 1, 2, 3, 30.0]), 3000)
 OUTLOOK = Outlook.of(TRACKED, MODEL, 0.01)
-
-
-class Silent(SeededNoise):
-    def __init__(self):
-        self.sent = []
-
-    def gaussian(self, counts, sigma):
-        self.sent.append(counts)
-        return counts
 
 
 def planned(axes):
