@@ -73,7 +73,8 @@ class Fit:
         mean_row, sizes = guess.mean_row, guess.people.sum(axis=1)
         if evidence.regions:
             sizes = evidence.regions.leaf_sizes(mean_row)
-        self.sizes = np.maximum(sizes, 0.02 * np.abs(sizes).mean() + 1e-3).astype(f32)[:, None]
+        # Sizes are not fitted as logarithms, since an empty region could then never reach zero.
+        self.unit = np.maximum(sizes, 0.1 * np.abs(sizes).mean() + 1e-3).astype(f32)[:, None]
         self.centre = np.log(np.maximum(mean_row, 1e-3)).astype(f32)[:, None]
         self.all_nodes = _cover(self.schema.hierarchy)
         self.cover = self.all_nodes[sketched_nodes(self.schema.hierarchy)]
@@ -84,7 +85,7 @@ class Fit:
             "own": np.zeros(components, dtype=f32),
             "free": np.zeros((len(sizes), components), dtype=f32),
             "tilt": np.zeros((self.cover.shape[0], values), dtype=f32),
-            "size": np.zeros((len(sizes), 1), dtype=f32),
+            "size": sizes.astype(f32)[:, None] / self.unit,
         }
         feature = np.repeat(np.arange(len(self.schema.sizes)), self.schema.sizes)
         self.across_features = (feature[:, None] != feature).astype(f32)
@@ -103,7 +104,8 @@ class Fit:
         chances = softmax(weights["values"], self.schema.offsets, np.empty_like(weights["values"]))
         logits = weights["own"] + weights["free"] + (self.inherit @ weights["tilt"]) @ chances
         people = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), f32(-18)))
-        people *= self.sizes * np.exp(weights["size"]) / people.sum(axis=1, keepdims=True)
+        np.maximum(weights["size"], f32(1e-3), out=weights["size"])
+        people *= self.unit * weights["size"] / people.sum(axis=1, keepdims=True)
         return Mixture(self.schema, chances, people)
 
     def gradients(self, counted: bool = True) -> dict[str, np.ndarray]:
@@ -126,7 +128,7 @@ class Fit:
             "own": by_logits.sum(axis=0) + weights["own"],
             "free": by_logits + weights["free"] / design.region_spread**2,
             "tilt": self.cover @ (by_logits @ chances.T) + weights["tilt"] @ self.tilt_precision,
-            "size": by_size,
+            "size": by_size / weights["size"],
         }
 
     def _loss_gradient(self, chances: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, ...]:
