@@ -86,6 +86,15 @@ class Schema:
         """The region's index where it counts as a column, after the features."""
         return len(self.features)
 
+    @cached_property
+    def inhabited_nodes(self) -> np.ndarray:
+        """Whether anyone can live in each node of the hierarchy."""
+        return self.hierarchy.aggregate(self.inhabited.astype(np.int64)) > 0
+
+    def plainest(self, query: Query) -> Query:
+        """Without the conditions that everyone meets, so that equal counts are equal queries."""
+        return tuple((f, codes) for f, codes in query if len(codes) < self.sizes[f])
+
     def to_json(self) -> dict[str, Any]:
         # `asdict` copies deeply, which takes seconds for a large hierarchy.
         small = asdict(replace(self, hierarchy=Hierarchy((), ()), uninhabited=()))

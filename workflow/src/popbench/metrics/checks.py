@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from popbench.data.rules import rules_of
-from popbench.data.schema import Query, Schema
 from popbench.metrics.comparison import Comparison, Row
 from popbench.queries.counting import count
 from popbench.queries.derivation import common_table, derive
@@ -58,10 +57,10 @@ def between_tables(comparison: Comparison) -> Gaps:
             np.maximum(high[:, nodes], given, out=high[:, nodes])
         yield high - low
     if known.tables and (loose := sheets[-1]).table is None:
-        row_of = {_plain(query, known.schema): row for row, query in enumerate(loose.rows.queries)}
+        row_of = {known.schema.plainest(query): row for row, query in enumerate(loose.rows.queries)}
         single = loose.published(answers)
         for sheet in sheets[:-1]:
-            twin = np.array([row_of.get(_plain(q, known.schema), -1) for q in sheet.rows.queries])
+            twin = np.array([row_of.get(known.schema.plainest(q), -1) for q in sheet.rows.queries])
             repeated = single[twin[twin >= 0], : sheet.n_nodes]
             yield abs(repeated - sheet.published(answers)[twin >= 0])
 
@@ -107,7 +106,7 @@ def uninhabited(comparison: Comparison) -> Gaps:
     """The counts of regions where nobody can live."""
     schema = comparison.truth.known.schema
     if schema.uninhabited:
-        closed = schema.hierarchy.aggregate(schema.inhabited.astype(np.int64)) == 0
+        closed = ~schema.inhabited_nodes
         for sheet, _, released in comparison.sheets():
             yield released[:, closed[: sheet.n_nodes]]
 
@@ -156,8 +155,3 @@ def _population_errors(comparison: Comparison) -> np.ndarray:
             return people - truth.sizes[: sheet.n_nodes]
     everyone = comparison.ask(Workload(schema, ((),)))
     return np.zeros(0) if everyone is None else everyone[0] - truth.sizes
-
-
-def _plain(query: Query, schema: Schema) -> Query:
-    """Without the conditions that everyone meets."""
-    return tuple((f, codes) for f, codes in query if len(codes) < schema.sizes[f])

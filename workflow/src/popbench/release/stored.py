@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from popbench.data.population import Population
-from popbench.data.schema import Query, Schema
+from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem, read_json, sha256_of
 from popbench.mechanisms.margins import Margins
@@ -125,18 +125,16 @@ class StoredContents(Contents):
             return restore(self.records, dict(arrays))
 
     def _published_interval(self, workload: Workload) -> Interval | None:
-        wanted = list(map(self._plain, workload.queries))
+        wanted = list(map(self.schema.plainest, workload.queries))
         for table in sorted(self._tables, key=lambda table: -table.finest(self.schema)):
             if self._column(table, "low") in header_of(self._folder / table_file(table)):
-                row_of = {self._plain(query): row for row, query in enumerate(table.shown.rows)}
+                row_of = {
+                    self.schema.plainest(query): row for row, query in enumerate(table.shown.rows)
+                }
                 if all(query in row_of for query in wanted):
                     rows = [row_of[query] for query in wanted]
                     return self.rows(table, "low")[rows], self.rows(table, "high")[rows]
         return None
-
-    def _plain(self, query: Query) -> Query:
-        """Without conditions that everyone meets, so that a total matches a coarser cell."""
-        return tuple((f, codes) for f, codes in query if len(codes) < self.schema.sizes[f])
 
     def _column(self, table: Table, name: str) -> str:
         features = (self.schema.features[axis.feature].name for axis in table.shown.axes)

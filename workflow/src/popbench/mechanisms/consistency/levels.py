@@ -19,7 +19,7 @@ class Levels:
     @classmethod
     def of(cls, schema: Schema) -> "Levels":
         hierarchy = schema.hierarchy
-        live = np.flatnonzero(hierarchy.aggregate(schema.inhabited.astype(np.int64)))
+        live = np.flatnonzero(schema.inhabited_nodes)
         nodes = [live[hierarchy.depths[live] == depth] for depth in range(hierarchy.n_levels)]
         parents = [np.zeros(1, dtype=np.int64)] + [
             np.searchsorted(nodes[depth - 1], hierarchy.parents[nodes[depth]])

@@ -3,13 +3,15 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
 from popbench.data.population import Population
 from popbench.data.rules import rules_of
+from popbench.data.schema import Query
 from popbench.mechanisms.fusion.counts.settling import Settled
-from popbench.mechanisms.fusion.counts.tracking import Tracked, plainest
+from popbench.mechanisms.fusion.counts.tracking import Tracked
 from popbench.mechanisms.margins import Margins
 from popbench.queries.counting import count
 from popbench.queries.workload import Workload
@@ -47,20 +49,23 @@ class FusionMargins(Margins):
 
     def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray]:
         schema = self.records.schema
-        hierarchy, rules = schema.hierarchy, rules_of(schema)
-        position = Workload.from_json(schema, json.loads(self.tracked.tobytes())).position
-        rows = np.array([position.get(plainest(q, schema), -1) for q in workload.queries], int)
+        rules = rules_of(schema)
+        rows = np.array([self._row_of.get(schema.plainest(q), -1) for q in workload.queries], int)
         counts = count(self.records, workload)
         deviations = self.deviations[rows]
         deviations[rows < 0] = self._untracked(counts[rows < 0])
         deviations[[not rules.allows(query) for query in workload.queries]] = 0
-        deviations[:, hierarchy.aggregate(schema.inhabited.astype(np.int64)) == 0] = 0
+        deviations[:, ~schema.inhabited_nodes] = 0
         # A count that is small beside its error is likelier too low than too high.
         reach = _REACH * deviations
         lean = np.minimum(_SKEW * deviations**2 / (counts + deviations + 1e-9), reach / 2)
         low = np.clip(np.ceil(counts - reach - 0.5), 0, counts)
         high = np.maximum(np.floor(counts + reach + lean + 0.5), counts)
         return low.astype(np.int64), high.astype(np.int64)
+
+    @cached_property
+    def _row_of(self) -> dict[Query, int]:
+        return Workload.from_json(self.records.schema, json.loads(self.tracked.tobytes())).position
 
     def _untracked(self, counts: np.ndarray) -> np.ndarray:
         schema = self.records.schema

@@ -24,7 +24,7 @@ class RepairedAnswers(Output):
             return given
         rules = rules_of(schema)
         possible = np.array([rules.allows(query) for query in workload.queries], dtype=bool)
-        inhabited = hierarchy.aggregate(schema.inhabited.astype(np.int64)) > 0
+        inhabited = schema.inhabited_nodes
         answers = given * np.outer(possible, inhabited)
         by_leaf = adds_up(given, hierarchy)
         if self._totals is not None and schema.exact_depth is not None:

@@ -18,10 +18,10 @@ class RowFinder:
     """Finds queries among the rows of the published tables."""
 
     def __init__(self, design: Design) -> None:
-        self._sizes = design.schema.sizes
+        self._schema = design.schema
         self._tallies = design.published
         self._rows = [
-            {self._plain(query): row for row, query in enumerate(tally.table.rows)}
+            {self._schema.plainest(query): row for row, query in enumerate(tally.table.rows)}
             for tally in design.published
         ]
 
@@ -30,7 +30,7 @@ class RowFinder:
 
         Tables may differ by rounding on a margin that they share, so each answers for its own rows.
         """
-        queries = [self._plain(query) for query in workload.queries]
+        queries = [self._schema.plainest(query) for query in workload.queries]
         asked = set(queries)
         if whole := [index for index, rows in enumerate(self._rows) if rows.keys() == asked]:
             index = max(whole, key=lambda i: (self._tallies[i].depth, i))
@@ -50,7 +50,7 @@ class RowFinder:
         """A query goes to a table that has it as a cell, and among those to the deepest."""
         best: dict[int, tuple[bool, int, int]] = {}
         for index, (tally, found) in enumerate(zip(self._tallies, held, strict=True)):
-            cells = set(map(self._plain, tally.table.cells))
+            cells = set(map(self._schema.plainest, tally.table.cells))
             for i in found:
                 claim = queries[i] in cells, tally.depth, index
                 best[i] = max(best.get(i, claim), claim)
@@ -58,11 +58,6 @@ class RowFinder:
         for position, (_, _, index) in best.items():
             owners.setdefault(index, []).append(position)
         return owners
-
-    def _plain(self, query: Query) -> Query:
-        return tuple(
-            condition for condition in query if len(condition[1]) < self._sizes[condition[0]]
-        )
 
 
 class ReleasedTables(Output):

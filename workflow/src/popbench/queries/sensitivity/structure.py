@@ -57,7 +57,7 @@ def heaviest_record(
     arrays: dict[tuple[int, ...], np.ndarray] = {}
     for query, weight in terms:
         # A condition that every code meets would only add an axis.
-        query = tuple((f, codes) for f, codes in query if len(codes) < schema.sizes[f])
+        query = schema.plainest(query)
         while weight > 0 and size([f for f, _ in query]) > largest:
             query = query[:-1]
         scope = tuple(feature for feature, _ in query)

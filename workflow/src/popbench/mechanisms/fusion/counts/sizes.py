@@ -27,7 +27,7 @@ class Sizes:
     ) -> None:
         """`modelled` has the model's sizes for the first levels, and `doubt` their variances."""
         self._hierarchy = hierarchy = schema.hierarchy
-        self._possible = hierarchy.aggregate(schema.inhabited.astype(np.int64)) > 0
+        self._possible = schema.inhabited_nodes
         self._known = np.where(self._possible, np.nan, 0)
         if exact is not None:
             self._known[: len(exact)] = exact

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from popbench.data.rules import rules_of
-from popbench.data.schema import Query, Schema
+from popbench.data.schema import Query
 from popbench.mechanisms.fusion.design import MOST_COUNTS
 from popbench.mechanisms.fusion.incidence import value_queries
 from popbench.queries.workload import Workload
@@ -31,7 +31,7 @@ def track(known: Workload, values_importance: float, rng: np.random.Generator) -
     wanted: dict[Query, np.ndarray] = {}
 
     def want(query: Query, importance: float, depth: int | None = None) -> None:
-        by_level = wanted.setdefault(plainest(query, schema), np.zeros(hierarchy.n_levels))
+        by_level = wanted.setdefault(schema.plainest(query), np.zeros(hierarchy.n_levels))
         by_level[: None if depth is None else depth + 1] += importance
 
     cells = {cell for table in known.tables for cell in table.cells}
@@ -55,8 +55,3 @@ def track(known: Workload, values_importance: float, rng: np.random.Generator) -
     fitting = np.cumsum(np.bincount(hierarchy.depths)) * len(queries) <= MOST_COUNTS
     importance = np.array([wanted[query] for query in queries]).T
     return Tracked(Workload(schema, tuple(queries)), importance, int(fitting.sum()) - 1)
-
-
-def plainest(query: Query, schema: Schema) -> Query:
-    """Without the conditions that everyone meets."""
-    return tuple((f, codes) for f, codes in query if len(codes) < schema.sizes[f])

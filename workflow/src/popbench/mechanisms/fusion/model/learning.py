@@ -1,4 +1,4 @@
-"""Take the three sketches, each aimed by the model so far, and fit the model to them."""
+"""Take the two sketches, each aimed by the model so far, and fit the model to them."""
 
 import math
 from dataclasses import replace
@@ -18,7 +18,7 @@ from popbench.queries.workload import Workload
 
 
 class Learner:
-    """`model` is the best so far, on the coarse schema."""
+    """Keeps the evidence and the best model so far, both on the coarse schema."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class Learner:
         self._model = self._refit(quick)
         return coarse.refine(self._model)
 
-    def finish(self, counted: Counted | None, work: int) -> Mixture:
+    def finish(self, counted: Counted, work: int) -> Mixture:
         """The mean of several fits, which cancels what each one invents.
 
         `counted` is evidence on the fine schema, on `work` counts.
@@ -84,11 +84,10 @@ class Learner:
         splitting, design = self._coarse.splitting, self._design.for_counts(work)
 
         def on_groups(chances: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            assert counted is not None
             by_chances, by_people = counted(splitting @ chances, people)
             return splitting.T @ by_chances, by_people
 
-        self._evidence.counted = on_groups if counted and design.counted_steps else None
+        self._evidence.counted = on_groups if design.counted_steps else None
         fits: list[Mixture] = []
         for _ in range(design.fits):
             fits.append(self._refit(design))
