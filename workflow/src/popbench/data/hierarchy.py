@@ -68,10 +68,50 @@ class Hierarchy:
             nodes = self.parents[nodes]
         return nodes - self.level(depth).start
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of regions at each level."""
+        return np.bincount(self.depths)
+
+    @cached_property
+    def parent_places(self) -> tuple[np.ndarray, ...]:
+        """At each depth, each region's parent as a place in the level above. The root has 0."""
+        places = (self.parents[self.level(depth)] for depth in range(self.n_levels))
+        return tuple(parents - parents[0] for parents in places)
+
+    @cached_property
+    def family_starts(self) -> tuple[np.ndarray, ...]:
+        """At each depth, where each family of siblings starts, and then where the last ends."""
+        return tuple(np.searchsorted(up, np.arange(up[-1] + 2)) for up in self.parent_places)
+
+    @cached_property
+    def lineages(self) -> np.ndarray:
+        """(leaves, levels): the nodes that hold each leaf, from the root down."""
+        depths = range(self.n_levels)
+        return np.column_stack([self.level(d).start + self.ancestors(d) for d in depths])
+
+    def down_to(self, depth: int) -> "Hierarchy":
+        """The tree without the levels below `depth`."""
+        if depth == self.n_levels - 1:
+            return self
+        return Hierarchy(self.columns[:depth], self.paths[self.level(depth)])
+
+    def by_level(self, values: np.ndarray) -> list[np.ndarray]:
+        """One array for each level, from (..., nodes) that cover the first levels."""
+        levels = map(self.level, range(self.n_levels))
+        return [values[..., level] for level in levels if level.start < values.shape[-1]]
+
+    def sum_up(self, values: np.ndarray, depth: int) -> np.ndarray:
+        """From (..., regions at `depth`) to (..., their parents)."""
+        return np.add.reduceat(values, self.family_starts[depth][:-1], axis=-1)
+
+    def sums_above(self, values: np.ndarray, depth: int) -> list[np.ndarray]:
+        """(..., regions at `depth`), and their sums at each level above. The root comes first."""
+        levels = [values]
+        for below in range(depth, 0, -1):
+            levels.append(self.sum_up(levels[-1], below))
+        return levels[::-1]
+
     def aggregate(self, leaf_counts: np.ndarray) -> np.ndarray:
         """Extend counts over (..., leaves) to counts over (..., nodes)."""
-        levels = [leaf_counts]
-        for depth in range(self.n_levels - 1, 0, -1):
-            firsts = np.flatnonzero(np.diff(self.parents[self.level(depth)], prepend=-1))
-            levels.append(np.add.reduceat(levels[-1], firsts, axis=-1))
-        return np.concatenate(levels[::-1], axis=-1)
+        return np.concatenate(self.sums_above(leaf_counts, self.n_levels - 1), axis=-1)

@@ -71,6 +71,13 @@ class Population:
         codes, region = self.codes[:, people], self.region[people]
         return replace(self, codes=codes, region=region, household=household, weight=weight)
 
+    def down_to(self, depth: int) -> "Population":
+        """The same people, with the regions of one level as the finest."""
+        if depth == self.schema.hierarchy.n_levels - 1:
+            return self
+        region = self.schema.hierarchy.ancestors(depth)[self.region]
+        return Population(self.schema.down_to(depth), self.codes, region)
+
     def save(self, path: str | Path) -> None:
         with atomic_path(path) as scratch, open(scratch, "wb") as handle:
             np.savez(handle, **self._arrays())

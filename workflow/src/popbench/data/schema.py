@@ -1,5 +1,7 @@
 """What is public about a dataset: its features, their values and its regions."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -90,6 +92,33 @@ class Schema:
     def inhabited_nodes(self) -> np.ndarray:
         """Whether anyone can live in each node of the hierarchy."""
         return self.hierarchy.aggregate(self.inhabited.astype(np.int64)) > 0
+
+    @cached_property
+    def only_inhabited(self) -> "Schema":
+        """The schema without the regions where nobody can live."""
+        if not self.uninhabited:
+            return self
+        leaves = tuple(itertools.compress(self.hierarchy.leaves, self.inhabited))
+        return replace(self, hierarchy=Hierarchy(self.hierarchy.columns, leaves), uninhabited=())
+
+    def in_all_nodes(self, levels: Sequence[np.ndarray]) -> np.ndarray:
+        """(..., nodes) from arrays for the first levels of `only_inhabited`, and 0 elsewhere."""
+        values = np.concatenate(levels, axis=-1)
+        if values.shape[-1] == self.hierarchy.n_nodes:
+            return values
+        whole = np.zeros((*values.shape[:-1], self.hierarchy.n_nodes), dtype=values.dtype)
+        whole[..., np.flatnonzero(self.inhabited_nodes)[: values.shape[-1]]] = values
+        return whole
+
+    def in_inhabited_levels(self, values: np.ndarray) -> list[np.ndarray]:
+        """The inverse of `in_all_nodes`, for (..., nodes) that cover the first levels."""
+        if self.uninhabited:
+            values = values[..., self.inhabited_nodes[: values.shape[-1]]]
+        return self.only_inhabited.hierarchy.by_level(values)
+
+    def down_to(self, depth: int) -> "Schema":
+        """The features and rules, with only the first levels of regions."""
+        return Schema(self.features, self.hierarchy.down_to(depth), impossible=self.impossible)
 
     def plainest(self, query: Query) -> Query:
         """Without the conditions that everyone meets, so that equal counts are equal queries."""

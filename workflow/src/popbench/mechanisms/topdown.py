@@ -13,7 +13,7 @@ from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Mechanism, NoisyTables
 from popbench.mechanisms.consistency import Solver, nearest_consistent
-from popbench.mechanisms.consistency.levels import Levels
+from popbench.mechanisms.repair.answers import meet_totals
 from popbench.mechanisms.totals import exact_totals
 from popbench.privacy.ledger import Accounting, Ledger, Measurement
 from popbench.queries.counting import count
@@ -49,9 +49,9 @@ class TopDown(Mechanism):
     ) -> NoisyTables:
         schema = population.schema
         self.check_limits(schema, workload)
-        levels, possible = Levels.of(schema), _possible(schema, workload)
-        truth = levels.split(count(population, workload)[possible])
-        shares = np.array(self.level_split or [1.0] * len(levels))
+        regions, possible = schema.only_inhabited.hierarchy, _possible(schema, workload)
+        truth = schema.in_inhabited_levels(count(population, workload)[possible])
+        shares = np.array(self.level_split or [1.0] * regions.n_levels)
         measured = [
             self.measure(truth[depth], workload, ledger, cost, f"counts at depth {depth}")
             for depth, cost in enumerate(ledger.total * shares / shares.sum())
@@ -59,19 +59,16 @@ class TopDown(Mechanism):
         noisy = np.concatenate([level.counts for level in measured], axis=1)
         sigmas = np.array([level.sigma for level in measured])
         weights = (
-            None if np.ptp(shares) == 0 else ((sigmas.min() / sigmas) ** 2).repeat(levels.sizes)
+            None if np.ptp(shares) == 0 else ((sigmas.min() / sigmas) ** 2).repeat(regions.sizes)
         )
         total = truth[0][:, 0] if self.exact_root else None
-        answers = nearest_consistent(noisy, levels.tree, weights, total, self.solver, rng)
-        if answers.shape != (len(workload), levels.n_nodes):
-            solved, answers = answers, np.zeros((len(workload), levels.n_nodes), dtype=np.int64)
-            answers[np.ix_(np.arange(len(workload))[possible], np.concatenate(levels.nodes))] = (
-                solved
-            )
+        solved = nearest_consistent(noisy, regions.parents, weights, total, self.solver, rng)
+        answers = schema.in_all_nodes([solved])
+        if len(answers) < len(workload):
+            solved, answers = answers, np.zeros((len(workload), answers.shape[1]), dtype=np.int64)
+            answers[possible] = solved
         if (exact := exact_totals(population, ledger)) is not None:
-            from popbench.mechanisms.topdown_totals import meet_totals
-
-            meet_totals(answers, workload, levels, levels.split(exact), rng)
+            meet_totals(answers, workload, exact, rng)
         return NoisyTables(workload, answers)
 
 

@@ -6,21 +6,27 @@ Family p is the regions from `starts[p]` up to `starts[p + 1]`.
 import numpy as np
 from numba import njit
 
-from popbench.mechanisms.consistency.levels import Levels
+from popbench.data.hierarchy import Hierarchy
 
 # How many short regions a region with too many people compares before it gives one up.
 _RECEIVERS = 32
 
 
 def nearest_shares(
-    targets: np.ndarray, parents: np.ndarray, starts: np.ndarray, shifts: np.ndarray | None = None
+    targets: np.ndarray,
+    parents: np.ndarray,
+    starts: np.ndarray,
+    variances: np.ndarray | None = None,
+    multipliers: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The non-negative values nearest to `targets` whose sums over each family are `parents`.
+    """The x ≥ 0 that minimises Σ (x − target)² / variance, and sums over each family to `parents`.
 
-    `shifts` keeps what was taken from each target, which speeds up a similar call.
+    It is max(target − variance × λ, 0), with one Lagrange multiplier λ for each cell and family.
+    `multipliers` keeps them, which speeds up a similar call.
     """
-    shifts = np.zeros(parents.shape) if shifts is None else shifts
-    return _nearest_shares(_floats(targets), _floats(parents), starts, shifts)
+    variances = np.ones(targets.shape) if variances is None else _floats(variances)
+    multipliers = np.zeros(parents.shape) if multipliers is None else multipliers
+    return _nearest_shares(_floats(targets), variances, _floats(parents), starts, multipliers)
 
 
 def whole_shares(
@@ -48,7 +54,7 @@ def whole_shares(
 def whole_table(
     targets: list[np.ndarray],
     totals: list[np.ndarray],
-    levels: Levels,
+    hierarchy: Hierarchy,
     rng: np.random.Generator,
     margin_of: np.ndarray | None = None,
 ) -> list[np.ndarray]:
@@ -56,7 +62,8 @@ def whole_table(
     one_family = np.array([0, len(targets[0])])
     counts = [whole_shares(targets[0].T, totals[0][None], one_family, None, rng).T]
     for depth in range(1, len(targets)):
-        total, starts = totals[depth] if depth < len(totals) else None, levels.starts[depth]
+        total = totals[depth] if depth < len(totals) else None
+        starts = hierarchy.family_starts[depth]
         counts.append(whole_shares(targets[depth], counts[-1], starts, total, rng, margin_of))
     return counts
 
@@ -71,31 +78,39 @@ def _integers(values: np.ndarray) -> np.ndarray:
 
 @njit(cache=True)
 def _nearest_shares(
-    targets: np.ndarray, parents: np.ndarray, starts: np.ndarray, shifts: np.ndarray
+    targets: np.ndarray,
+    variances: np.ndarray,
+    parents: np.ndarray,
+    starts: np.ndarray,
+    multipliers: np.ndarray,
 ) -> np.ndarray:
     shares = np.zeros(targets.shape)
     for cell in range(len(targets)):
         for family in range(len(starts) - 1):
-            goal, shift = parents[cell, family], shifts[cell, family]
+            goal, multiplier = parents[cell, family], multipliers[cell, family]
             if goal <= 0:
                 continue
-            values = targets[cell, starts[family] : starts[family + 1]]
+            first, stop = starts[family], starts[family + 1]
+            values, gives = targets[cell, first:stop], variances[cell, first:stop]
             # Newton's method on the convex sum of the clipped values: after one step the number
-            # above the shift only falls, and it is done once that number stays.
+            # of positive ones only falls, and it is done once that number stays.
             before = -1
-            for _ in range(len(values) + 2):
-                held, above, largest = 0.0, 0, -np.inf
-                for value in values:
-                    held += value if value > shift else 0.0
-                    above += value > shift
-                    largest = max(largest, value)
-                if above == before:
+            for _ in range(len(values) + 3):
+                held, slope, positive = 0.0, 0.0, 0
+                for i in range(len(values)):
+                    is_positive = values[i] > gives[i] * multiplier
+                    held += values[i] * is_positive
+                    slope += gives[i] * is_positive
+                    positive += is_positive
+                if positive == before:
                     break
-                shift = (held - goal) / above if above else largest - goal
-                before = above or -1
-            shifts[cell, family] = shift
+                if positive:
+                    multiplier, before = (held - goal) / slope, positive
+                else:
+                    multiplier, before = (values[0] - goal) / gives[0], -1
+            multipliers[cell, family] = multiplier
             for i in range(len(values)):
-                shares[cell, starts[family] + i] = max(values[i] - shift, 0.0)
+                shares[cell, first + i] = max(values[i] - gives[i] * multiplier, 0.0)
     return shares
 
 

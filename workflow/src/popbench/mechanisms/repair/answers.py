@@ -8,6 +8,7 @@ from popbench.data.rules import rules_of
 from popbench.data.whole_numbers import apportion
 from popbench.mechanisms.outputs import Output, adds_up
 from popbench.queries.tables import Table
+from popbench.queries.tallies import Tally
 from popbench.queries.workload import Workload
 
 
@@ -56,3 +57,36 @@ def counting_everyone(workload: Workload) -> Iterator[np.ndarray]:
     for row, query in enumerate(workload.queries):
         if all(len(codes) == sizes[feature] for feature, codes in query):
             yield np.array([row])
+
+
+def meet_totals(
+    answers: np.ndarray, workload: Workload, totals: np.ndarray, rng: np.random.Generator
+) -> None:
+    """Make each table's cells, and those outside its universe, sum to the exact totals, in place.
+
+    It moves (queries, nodes) answers least in L2, which suits noise of one size in every cell.
+    Any other query is a table of one cell. A cell that an earlier table has settled stays as it
+    is, unless the totals could then not be met.
+    """
+    from popbench.mechanisms.consistency.families import whole_table
+
+    schema, settled = workload.schema, np.zeros(len(workload), dtype=bool)
+    regions, known = schema.only_inhabited.hierarchy, slice(len(totals))
+    cells_of_tables = {cell for table in workload.tables for cell in table.cells}
+    loose = [Table("", (), query) for query in workload.queries if query not in cells_of_tables]
+    for table in (*workload.tables, *loose):
+        tally = Tally(schema, table)
+        cells = workload.cells_of(table)[tally.cells]
+        free = cells[~settled[cells]]
+        left = totals - answers[cells[settled[cells]], known].sum(axis=0)
+        nowhere_to_put = not (len(free) or tally.has_outside) and left.any()
+        if left.min() < 0 or nowhere_to_put:
+            free, left = cells, totals
+        settled[cells] = True
+        outside = np.zeros((1, answers.shape[1]), dtype=np.int64)
+        outside[0, known] = left - answers[free, known].sum(axis=0)
+        if not len(free) or (outside.min() >= 0 and (tally.has_outside or not outside.any())):
+            continue
+        slots = np.vstack([answers[free], outside[: int(tally.has_outside)]])
+        targets, sums = schema.in_inhabited_levels(slots), schema.in_inhabited_levels(left)
+        answers[free] = schema.in_all_nodes(whole_table(targets, sums, regions, rng))[: len(free)]

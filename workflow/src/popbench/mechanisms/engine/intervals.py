@@ -1,0 +1,99 @@
+"""Unbiased estimates and margins of error, from the measurements alone.
+
+No prior has a part in them. An estimate is the true count plus noise of known variance, so its
+interval holds each true value with the stated chance, however unusual that value is.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from scipy import special
+
+from popbench.data.schema import Query, Schema
+from popbench.mechanisms.engine.least_squares import LeastSquares
+from popbench.mechanisms.margins import CONFIDENCE, Margins
+from popbench.queries.tallies import summing
+from popbench.queries.workload import Workload
+
+_Levels = Iterator[tuple[np.ndarray, np.ndarray]]  # estimates and standard errors, root first
+
+
+class MeasuredMargins(Margins):
+    """`released` gives the counts that were published, which their intervals are made to hold."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        unbiased: LeastSquares,
+        released: Callable[[Workload], np.ndarray | None],
+    ) -> None:
+        self._schema, self._unbiased, self._released = schema, unbiased, released
+        self._design, self._regions = unbiased.design, unbiased.design.regions
+
+    def unbiased(self, workload: Workload) -> tuple[np.ndarray, np.ndarray]:
+        """(queries, nodes) estimates and standard errors, with NaN where there is none."""
+        both = np.full((2, len(workload), self._regions.n_nodes), np.nan)
+        for rows, levels in self._measured(workload.queries):
+            for depth, found in enumerate(levels):
+                both[:, rows, self._regions.level(depth)] = found
+        estimates, errors = self._schema.in_all_nodes([both])
+        return estimates, errors
+
+    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None:
+        if (released := self._released(workload)) is None:
+            return None
+        estimates, errors = self.unbiased(workload)
+        reach = special.ndtri((1 + CONFIDENCE) / 2) * errors
+        low, high = estimates - reach, estimates + reach
+        if len(unmeasured := np.flatnonzero(np.isnan(estimates[:, 0]))):
+            bounds = self._bounds([workload.queries[row] for row in unmeasured])
+            low[unmeasured], high[unmeasured] = self._schema.in_all_nodes([bounds])
+        # Below the last level that was measured, all that is known is the parent's upper bound.
+        hierarchy = self._schema.hierarchy
+        for level in map(hierarchy.level, range(1, hierarchy.n_levels)):
+            above = high[:, hierarchy.parents[level]]
+            high[:, level] = np.where(np.isfinite(high[:, level]), high[:, level], above)
+        low, high = np.clip(np.nan_to_num(low), 0, released), np.maximum(high, released)
+        return np.rint(low).astype(np.int64), np.rint(high).astype(np.int64)
+
+    def _measured(self, queries: Sequence[Query]) -> Iterator[tuple[list[int], _Levels]]:
+        """A query always goes to the same tally, so one count has one interval."""
+        design = self._design
+        asked: dict[int, dict[int, np.ndarray]] = {}
+        loose: dict[int, int] = {}
+        for row, query in enumerate(map(design.schema.plainest, queries)):
+            if self._unbiased.loose and query in design.loose.position:
+                loose[row] = design.loose.position[query]
+            elif holders := design.holders(query):
+                index = max(holders, key=lambda i: (design.tallies[i].depth, -len(holders[i])))
+                asked.setdefault(index, {})[row] = holders[index]
+        for index, slots in asked.items():
+            yield list(slots), self._sums(index, list(slots.values()))
+        if loose:
+            levels = zip(
+                self._unbiased.loose, self._unbiased.own_variances(len(design.tallies)), strict=True
+            )
+            rows = list(loose.values())
+            yield list(loose), ((e[rows], np.tile(np.sqrt(v), (len(rows), 1))) for e, v in levels)
+
+    def _sums(self, index: int, slots: list[np.ndarray]) -> _Levels:
+        sums = summing(slots, self._design.tallies[index].size)
+        for depth, variances in enumerate(self._unbiased.variances(index, sums)):
+            yield sums @ self._unbiased.counts(index, depth), np.sqrt(variances)
+
+    def _bounds(self, queries: list[Query]) -> np.ndarray:
+        """(2, queries, nodes), for counts that were not measured (Fréchet bounds).
+
+        Such a count is at least the slots that it fills, and at most those that it touches. The
+        tightest bound of several tables is taken, so each is given a share of the chance to miss.
+        """
+        tallies = self._design.tallies[: self._design.n_published + 1]
+        reach = special.ndtri(1 - (1 - CONFIDENCE) / 2 / len(tallies))
+        low, high = np.full((2, len(queries), self._regions.n_nodes), np.inf) * [[[-1]], [[1]]]
+        for index, tally in enumerate(tallies):
+            slots = [tally.slots_in(q, partly=partly) for partly in (False, True) for q in queries]
+            for depth, (estimates, errors) in enumerate(self._sums(index, slots)):
+                level, n = self._regions.level(depth), len(queries)
+                low[:, level] = np.maximum(low[:, level], (estimates - reach * errors)[:n])
+                high[:, level] = np.minimum(high[:, level], (estimates + reach * errors)[n:])
+        return np.array([low, high])

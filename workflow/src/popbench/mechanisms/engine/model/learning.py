@@ -1,0 +1,190 @@
+"""Fusion's further rounds of measuring, each aimed by the model so far."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from popbench.data.population import Population
+from popbench.mechanisms.engine.design import Design
+from popbench.mechanisms.engine.least_squares import LeastSquares
+from popbench.mechanisms.engine.model.coarsening import Coarsening
+from popbench.mechanisms.engine.model.fitting import Evidence, NoisyCounts, fit
+from popbench.mechanisms.engine.model.mixture import Mixture, independent
+from popbench.mechanisms.engine.model.public_records import worth_of
+from popbench.mechanisms.engine.model.settings import Settings
+from popbench.mechanisms.engine.model.sketches import PairSketch, RegionSketch, Sketch
+from popbench.privacy.ledger import Ledger
+from popbench.queries.counting import one_way_marginals
+from popbench.queries.workload import Workload
+
+# Queries × (nodes + 30) that a fit can hear; a query costs as much as thirty counts of it.
+_MOST_HEARD = 1_200_000
+
+
+def model_shares(design: Design, people: float, rho: float, settings: Settings) -> np.ndarray:
+    """For each level that the model learns, the share of its budget that the model takes.
+
+    No model knows a count better than chance allows, which is about its square root. So the
+    tables keep the budget as far as their noise is below that. The signal, ρ × people / counts
+    in a region, is of the order of the ratio of those two variances.
+    """
+    sizes = design.regions.sizes
+    reached = (sizes <= settings.most_regions) & (
+        people / sizes * rho**0.5 >= settings.least_signal
+    )
+    counts = sum(tally.size for tally in design.published) + len(design.loose)
+    signal = rho * people / sizes[: max(reached.sum(), 1)] / counts
+    return np.maximum(
+        settings.most_share / (1 + signal / settings.half_signal), settings.least_share
+    )
+
+
+class Learner:
+    """Keeps the evidence, and the best `model` so far."""
+
+    def __init__(
+        self,
+        population: Population,
+        unbiased: LeastSquares,
+        depth: int,
+        rho: float,
+        ledger: Ledger,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> None:
+        """Spend `rho` on a first model of the levels down to `depth`."""
+        self._population, self._unbiased, self._ledger, self._rng = (
+            population,
+            unbiased,
+            ledger,
+            rng,
+        )
+        regions, people = population.schema.hierarchy, population.down_to(depth)
+        levels = range(regions.n_levels)
+        self._sizes = np.maximum(np.concatenate([*map(unbiased.totals, levels)]), 1)
+        columns = self._measure_columns(people, rho * settings.columns_share, settings)
+        coarse = self._coarse
+        self._settings = settings = settings.for_size(coarse.schema)
+        self.model = independent(people.schema, np.concatenate(coarse.counts), self._sizes[0])
+
+        rest = rho * (1 - settings.columns_share)
+        for_pairs = rho * settings.pairs_share if depth else rest
+        aim = self._probes(), self._sizes[0]
+        pairs = PairSketch(people, coarse.values, *aim, for_pairs, ledger, settings, rng)
+        self._sketches: list[Sketch] = [pairs]
+        self._evidence = Evidence(coarse, self._sizes[regions.level(depth)], pairs, [columns])
+        if rules := tuple(rule.query for rule in people.schema.impossible):
+            # A product of independent columns cannot hold a rule, so each is a measured zero.
+            zeros, variance = np.zeros((len(rules), 1)), ledger.sigma_for(rho) ** 2 * 10 + 1
+            self._evidence.terms.append(
+                NoisyCounts(Workload(people.schema, rules), zeros, zeros + 1 / variance)
+            )
+        if public := population.prior:
+            worth = worth_of(
+                pairs.dispersion(public.down_to(0), self._sizes[0]), settings.public_worth
+            )
+            self._evidence.public = coarse.people(public.down_to(0)), worth
+        self._draft()
+        if depth:
+            shares = np.append(0, np.sqrt(regions.sizes[1 : depth + 1]))
+            values = self._sketch(
+                coarse.values.queries, (rest - for_pairs) * shares / shares.sum(), "values"
+            )
+            self._evidence.terms.append(values)
+            if public:
+                self._place_public_records(public, values, worth)
+
+    def sketch_loose(self, costs: np.ndarray) -> RegionSketch:
+        """Spend `costs[level]` on the queries that are in no table."""
+        if len(self._sketches) > 1:
+            self._draft()
+        design = self._unbiased.design
+        sketch = self._sketch(design.loose.queries, costs[: design.loose_levels], "the queries")
+        depth = min(self._coarse.schema.hierarchy.n_levels, design.loose_levels) - 1
+        if len(design.loose) * (design.regions.level(depth).stop + 30) <= _MOST_HEARD:
+            self._evidence.late_terms.append(sketch)
+        return sketch
+
+    def finish(self) -> Mixture:
+        """The mean of several fits, which cancels what each one invents."""
+        self._hear_tables()
+        fits: list[Mixture] = []
+        for _ in range(self._settings.fits):
+            fits.append(self._refit(self._settings))
+            self.model = Mixture.mean_of(fits)
+        self._restore_clipped()
+        return self.model
+
+    def _measure_columns(self, people: Population, rho: float, settings: Settings) -> NoisyCounts:
+        schema = people.schema
+        columns = [
+            self._ledger.gaussian(counts, rho / len(schema.sizes), f"the values of {feature.name}")
+            for feature, counts in zip(schema.features, one_way_marginals(people), strict=False)
+        ]
+        sigma, counts = columns[0].sigma, [column.counts for column in columns]
+        # No count is trusted to be far below the noise.
+        floored = [np.maximum(each, sigma / 4 + 1e-3) for each in counts]
+        self._coarse = Coarsening.of(schema, floored, settings.most_values)
+        values = tuple(
+            ((f, (code,)),) for f, size in enumerate(schema.sizes) for code in range(size)
+        )
+        precision = np.array(1 / (sigma**2 + 1))
+        return NoisyCounts(Workload(schema, values), np.concatenate(counts)[:, None], precision)
+
+    def _sketch(self, queries: tuple, costs: np.ndarray, what: str) -> RegionSketch:
+        people = self._population.down_to(len(costs) - 1)
+        aim = Workload(people.schema, ((), *queries)), self._probes(), self._sizes[0]
+        sketch = RegionSketch(people, *aim, costs, what, self._ledger, self._settings, self._rng)
+        self._sketches.append(sketch)
+        return sketch
+
+    def _place_public_records(self, public: Population, values: RegionSketch, worth: float) -> None:
+        """Public records may know how features go together, and yet not know the regions."""
+        n_levels = self._coarse.schema.hierarchy.n_levels
+        public, placed = public.down_to(min(n_levels, public.schema.hierarchy.n_levels) - 1), worth
+        if public.schema.hierarchy.n_levels == n_levels:
+            off = values.dispersion(public, self._sizes[0])
+            placed = min(worth, worth_of(off, self._settings.public_worth))
+        if placed > worth / 5:
+            self._evidence.public = self._coarse.people(public), placed
+
+    def _hear_tables(self) -> None:
+        """Each level's own measurements. The last level also stands for those below it."""
+        unbiased, design = self._unbiased, self._unbiased.design
+        used = [
+            i for i, tally in enumerate(design.tallies) if tally.size > 1 and unbiased.pooled[i, 0]
+        ]
+        queries = [query for index in used for query in design.tallies[index].cell_queries]
+        zones = self._coarse.schema.hierarchy
+        n_levels = int((len(queries) * (np.cumsum(zones.sizes) + 30) <= _MOST_HEARD).sum())
+        if not (queries and n_levels):
+            return
+        counts, precisions = np.zeros((2, len(queries), zones.level(n_levels - 1).stop))
+        ends = np.cumsum([0, *(len(design.tallies[index].cells) for index in used)])
+        for index, first, stop in zip(used, ends, ends[1:], strict=False):
+            for depth in range(min(n_levels, design.tallies[index].depth + 1)):
+                place = slice(first, stop), zones.level(depth)
+                counts[place] = unbiased.counts(index, depth)[: stop - first]
+                precisions[place] = (unbiased.precisions, unbiased.pooled)[depth == n_levels - 1][
+                    index, depth
+                ]
+        precisions /= 1 + precisions * (self._settings.chance * np.maximum(counts, 0) + 1)
+        workload = Workload(design.schema, tuple(queries))
+        self._evidence.late_terms.append(NoisyCounts(workload, counts, precisions))
+
+    def _draft(self) -> None:
+        """A quick model aims the next measurement."""
+        self.model = self._refit(replace(self._settings, steps=math.ceil(self._settings.steps / 2)))
+
+    def _probes(self) -> Population:
+        return self.model.sample(self._settings.probes, self._rng)[0]
+
+    def _restore_clipped(self) -> None:
+        probes = self._probes()
+        for sketch in self._sketches:
+            sketch.restore_clipped(probes, self._sizes)
+
+    def _refit(self, settings: Settings) -> Mixture:
+        self._restore_clipped()
+        return fit(self._evidence, self._coarse.sums(self.model.mean_row), settings, self._rng)

@@ -1,0 +1,53 @@
+"""The model's settings. The manual says on which data they were chosen."""
+
+import math
+from dataclasses import dataclass, replace
+
+from popbench.data.schema import Schema
+
+NEVER_MERGED = 32  # the model merges values only in a feature that has more
+_WORK_OF_A_STEP = 6e7  # multiplications, past which there are fewer fits
+
+
+@dataclass(frozen=True)
+class Settings:
+    components: int = 256  # in each fit
+    fits: int = 4  # averaged
+    steps: int = 400
+    probes: int = 40_000  # records drawn from a model to study it
+
+    # Shares of the budget
+    most_share: float = 0.65  # of a level's, where its counts are lost in the noise
+    least_share: float = 0.02
+    half_signal: float = 0.125  # the signal at which the model takes half of `most_share`
+    columns_share: float = 0.05  # of the model's
+    pairs_share: float = 0.3  # likewise; the values by region take the rest
+
+    # The model's reach
+    most_regions: int = 4000
+    least_signal: float = 5  # people × √ρ in one of those regions
+    most_values: int = 400
+
+    # Sketches
+    whitening: float = 0.5  # 0 measures plain counts; 1 makes all directions equally loud
+    pairs_whitening: float = 0.35
+    axes: int = 256
+    ridge: float = 0.003
+    clipping: float = 20  # times the share that is best if nothing clipped is put back
+    most_clipped: float = 0.6
+    large_counts: float = 0.15
+    chance: float = 0.3  # of the variance that chance gives a region's counts, the part not fitted
+
+    # Gaussian priors on the logits, as standard deviations
+    value_spread: float = 5.5
+    region_spread: float = 0.2
+    tilt_spread: float = 0.25
+    public_worth: float = 0.25  # of a public record beside a private one, at best
+
+    def for_size(self, schema: Schema) -> "Settings":
+        """A few cells need only a few components, and a large model gets fewer fits."""
+        components = min(self.components, 4 * math.prod(schema.sizes))
+        values, nodes = sum(schema.sizes), schema.hierarchy.n_nodes
+        work = components * values * (2 * values + 3 * nodes)
+        fits = min(self.fits, math.ceil(self.fits * _WORK_OF_A_STEP / work))
+        return replace(self, components=components, fits=fits)

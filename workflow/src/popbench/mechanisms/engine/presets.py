@@ -1,0 +1,86 @@
+"""What `topdown_tables` and `fusion` have in common: one objective, one plan and the same limits."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from popbench import limits
+from popbench.data.population import Population
+from popbench.data.schema import Query, Schema
+from popbench.errors import PopbenchError
+from popbench.mechanisms.base import Mechanism, Output
+from popbench.mechanisms.engine.design import Design
+from popbench.mechanisms.engine.model.settings import Settings
+from popbench.mechanisms.engine.planning import plan_shares
+from popbench.privacy.ledger import Ledger
+from popbench.queries.tables import Table
+from popbench.queries.workload import Workload
+
+MOST_TABLES = 1000
+MOST_CELLS = 100_000  # in one table
+MOST_COUNTS = 50_000_000  # cells × the regions where they are published
+
+
+class Preset(Mechanism):
+    # How much each level's mean error counts, from the root to the leaves.
+    level_weights: list[PositiveFloat] | None = Field(None, min_length=1)
+
+    gives_margins: ClassVar[bool] = True
+    keeps_constraints: ClassVar[bool] = True
+
+    @abstractmethod
+    def to_measure(self, workload: Workload) -> tuple[list[Table], list[Query]]:
+        """The tables, and the loose queries."""
+
+    def settings(self) -> Settings | None:
+        """The prior's, if there is one."""
+        return None
+
+    def check_limits(self, schema: Schema, workload: Workload | None) -> None:
+        n_levels = schema.hierarchy.n_levels
+        if self.level_weights and len(self.level_weights) != n_levels:
+            raise PopbenchError(
+                f"level_weights has {len(self.level_weights)} weights, but the hierarchy has "
+                f"{n_levels} levels, the root included. Give one weight for each."
+            )
+        if workload is None:
+            return
+        tables = self.to_measure(workload)[0]
+        fix = "Choose a workload of tables with --workload, or publish fewer."
+        limits.check(f"Tables that {self.label} would measure", len(tables), MOST_TABLES, fix)
+        largest = max(tables, key=lambda table: table.size)
+        what = f"Cells in the table '{largest.name}' for {self.label}"
+        limits.check(what, largest.size, MOST_CELLS, "Use wider groups.")
+        counts = sum(table.size * table.n_nodes(schema) for table in tables)
+        fix = "Use fewer tables or wider groups, or stop large tables higher up with `down_to`."
+        limits.check(f"Cells × regions for {self.label}", counts, MOST_COUNTS, fix)
+
+    def run(
+        self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
+    ) -> Output:
+        return self._release(population, workload, ledger, rng, margins=False)
+
+    def run_with_margins(
+        self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
+    ) -> Output:
+        return self._release(population, workload, ledger, rng, margins=True)
+
+    def _release(
+        self,
+        population: Population,
+        workload: Workload,
+        ledger: Ledger,
+        rng: np.random.Generator,
+        margins: bool,
+    ) -> Output:
+        # This needs numba, which a dry run should not wait for.
+        from popbench.mechanisms.engine.stages import release
+
+        schema, key = population.schema, f"plan of {self.label}, {self.level_weights}"
+        if key not in workload.cache or workload.cache[key][0] != schema:
+            self.check_limits(schema, workload)
+            design = Design.of(schema.only_inhabited, *self.to_measure(workload))
+            workload.cache[key] = schema, design, plan_shares(design, self.level_weights)
+        return release(population, *workload.cache[key][1:], self.settings(), margins, ledger, rng)

@@ -1,0 +1,97 @@
+"""Fusion's prior: a guess at each count, and what the measurements then make of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from popbench.data.population import Population
+from popbench.data.schema import Query, Schema
+from popbench.mechanisms.engine.model.mixture import Mixture
+from popbench.mechanisms.engine.model.sketches import RegionSketch
+from popbench.mechanisms.engine.small_counts import Posterior, posterior
+from popbench.queries.counting import count
+from popbench.queries.workload import Workload
+
+# The prior moves a table's count by at most this many standard errors of its measurement. That is
+# Efron and Morris's (1971) limited translation: it bounds the harm to a count that is unlike the
+# others, such as an enclave's.
+FURTHEST_MOVE = 1.0
+
+
+class Site(NamedTuple):
+    """The prior as a term ½ precision × x² − pull × x, to add to the least-squares objective."""
+
+    precision: np.ndarray
+    pull: np.ndarray
+    variances: np.ndarray  # of the posterior
+    is_mostly_guessed: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A region is like its parent, unless a model or public records know it better."""
+
+    schema: Schema
+    model: Mixture | None = None
+    public: Population | None = None
+    sketch: RegionSketch | None = None  # of the loose queries
+    _workloads: dict[tuple[Query, ...], Workload] = field(default_factory=dict, repr=False)
+
+    def guesses(
+        self, queries: tuple[Query, ...], depth: int, people: np.ndarray, above: np.ndarray | None
+    ) -> list[np.ndarray]:
+        """Rival (queries, regions) guesses, each with the parents' sums `above`."""
+        workload = self._workloads.setdefault(queries, Workload(self.schema, queries))
+        shares = [] if above is None else [np.ones((len(queries), 1))]
+        if self.model and depth < self.model.schema.hierarchy.n_levels:
+            shares.append(self.model.shares(workload, depth))
+        if self.public and depth < self.public.schema.hierarchy.n_levels:
+            shares.append(_smoothed_shares(self.public.down_to(depth), workload))
+        guesses = [(share + 1e-12) * (people + 1e-3) for share in shares]
+        if above is None:
+            return guesses
+        regions = self.schema.hierarchy
+        parents = regions.parent_places[depth]
+        return [guess * (above / regions.sum_up(guess, depth))[:, parents] for guess in guesses]
+
+
+def likeliest(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray]) -> Posterior:
+    """The posterior from the guess that explains the readings best. A guess of 0 is certain."""
+    unsure = guesses[0] > 0
+    readings, noise = readings[unsure], np.broadcast_to(noise, unsure.shape)[unsure]
+    rivals = (posterior(readings, noise, guess[unsure]) for guess in guesses)
+    best = max(rivals, key=lambda found: found.log_evidence)
+    means, variances = np.zeros(unsure.shape), np.full(unsure.shape, 1e-12)
+    means[unsure], variances[unsure] = best.means, best.variances + 1e-12
+    return Posterior(means, variances, best.log_evidence)
+
+
+def site_for(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray]) -> Site:
+    """The Gaussian term that gives each count its posterior mean and variance (Minka 2001)."""
+    means, variances, _ = likeliest(readings, noise, guesses)
+    reach = FURTHEST_MOVE * np.sqrt(noise)
+    limited = np.clip(means, readings - reach, readings + reach)
+    variances = np.where(limited > means, noise, np.clip(variances, 1e-4 * noise, noise))
+    limited = np.where(limited < means, np.maximum(limited, 0), limited)
+    pull = limited / variances - readings / noise
+    return Site(1 / variances - 1 / noise, pull, variances, mostly_guessed(means, variances, noise))
+
+
+def mostly_guessed(means: np.ndarray, variances: np.ndarray, noise: np.ndarray) -> bool:
+    """Whether most counts of one or more follow their reading by less than a half.
+
+    A posterior mean moves with its reading at the rate variance / σ² (Tweedie's formula).
+    """
+    present = means >= 0.5
+    return bool(2 * (present & (variances < noise / 2)).sum() > present.sum())
+
+
+def _smoothed_shares(records: Population, workload: Workload) -> np.ndarray:
+    """(queries, leaves). Each region is given one more record, which is like its parent."""
+    hierarchy, asked = records.schema.hierarchy, Workload(records.schema, ((), *workload.queries))
+    shares = np.full((len(workload), 1), 1 / len(workload))
+    for depth, counts in enumerate(hierarchy.by_level(count(records, asked))):
+        shares = (counts[1:] + shares[:, hierarchy.parent_places[depth]]) / (counts[0] + 1)
+    return shares

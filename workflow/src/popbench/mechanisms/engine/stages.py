@@ -1,0 +1,157 @@
+"""The engine from start to end."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from popbench.common.wording import listed
+from popbench.data.population import Population
+from popbench.data.schema import Schema
+from popbench.mechanisms.engine.design import Design
+from popbench.mechanisms.engine.intervals import MeasuredMargins
+from popbench.mechanisms.engine.least_squares import LeastSquares
+from popbench.mechanisms.engine.measurements import measure, place_name
+from popbench.mechanisms.engine.model.learning import Learner, model_shares
+from popbench.mechanisms.engine.model.settings import Settings
+from popbench.mechanisms.engine.planning import typical_overlap
+from popbench.mechanisms.engine.prior import Prior
+from popbench.mechanisms.engine.records.annealing import make_records
+from popbench.mechanisms.engine.top_down import LOOSE, Estimates, top_down
+from popbench.mechanisms.engine.whole_tables import WholeTables, round_tables
+from popbench.mechanisms.outputs import Output, SyntheticRecords
+from popbench.mechanisms.totals import exact_totals
+from popbench.privacy.ledger import Ledger
+
+_SHARE_FOR_SIZE = 0.001
+_WITH_NOTHING_PUBLISHED = 0.97  # the model's share; the rest measures the populations
+_NO_NOISE = 0.3  # with a smaller σ, clipping has nothing to gain
+_MOST_WORK_FOR_RECORDS = 1e9  # people × published rows
+_MOST_CELLS_FOR_RECORDS = 50_000
+
+
+def release(
+    population: Population,
+    design: Design,
+    shares: np.ndarray,
+    settings: Settings | None,
+    margins: bool,
+    ledger: Ledger,
+    rng: np.random.Generator,
+) -> Output:
+    """`settings` are fusion's. Without them there is no prior."""
+    schema, people = population.schema, _in_inhabited(population, population.schema)
+    totals = exact_totals(population, ledger)
+    exact = [] if totals is None else schema.in_inhabited_levels(totals)
+    is_modelled = settings and (
+        len(design.loose) or not any(t.is_complete for t in design.published)
+    )
+    if settings and is_modelled:
+        size = float(exact[0][0]) if exact else _noisy_size(people, ledger)
+        taken = model_shares(design, size, ledger.remaining / ledger.relation.size**2, settings)
+        costs, rho = shares * ledger.remaining, ledger.remaining
+        if len(design.loose) or any(tally.size > 1 for tally in design.published):
+            costs[:, : len(taken)] *= 1 - taken
+        else:
+            costs *= 1 - _WITH_NOTHING_PUBLISHED
+        rho -= costs.sum()
+        # Only counts that are not clipped have margins that hold for everyone.
+        to_sketch, overlap = np.zeros(costs.shape[1]), math.sqrt(typical_overlap(design.loose))
+        if (
+            costs[-1].any()
+            and not margins
+            and ledger.sigma_for(costs[-1].max(), overlap) > _NO_NOISE
+        ):
+            to_sketch, costs[-1] = costs[-1].copy(), 0
+        measurements = measure(people, design, costs, exact, ledger)
+        unbiased = LeastSquares(measurements)
+        learner = Learner(people, unbiased, len(taken) - 1, rho, ledger, settings, rng)
+        sketch = learner.sketch_loose(to_sketch) if to_sketch.any() else None
+        prior = Prior(design.schema, learner.finish(), None, sketch)
+    else:
+        measurements = measure(people, design, shares * ledger.remaining, exact, ledger)
+        unbiased = LeastSquares(measurements)
+        prior = Prior(design.schema, public=people.prior) if settings else None
+
+    estimates = top_down(unbiased, prior, rng)
+    output = _rounded(schema, design, estimates, prior, rng)
+    output.measurements, output.cautions = measurements, _cautions(design, estimates)
+    if margins:
+        output.margins = MeasuredMargins(schema, unbiased, output.answer)
+    return output
+
+
+def _noisy_size(people: Population, ledger: Ledger) -> float:
+    rho = ledger.remaining * _SHARE_FOR_SIZE
+    return max(float(ledger.gaussian(np.array([len(people)]), rho, "the population").counts[0]), 1)
+
+
+def _rounded(
+    schema: Schema,
+    design: Design,
+    estimates: Estimates,
+    prior: Prior | None,
+    rng: np.random.Generator,
+) -> Output:
+    """One table is rounded as it is. Several are made counts of one set of records, if possible."""
+    first, *others = (design.tallies[index] for index in design.finest)
+    is_at_leaves = len(design.ranks) == design.regions.n_levels
+    if prior:
+        needs_records = bool(others or prior.model) or first.depth < design.regions.n_levels - 1
+    else:
+        rows = sum(len(tally.table.rows) for tally in design.published)
+        needs_records = bool(others) and estimates.totals[0][0] * rows <= _MOST_WORK_FOR_RECORDS
+    if not needs_records:
+        return WholeTables(
+            schema, design, round_tables(design, estimates, rng), estimates.totals, rng
+        )
+    records = make_records(design, estimates, prior.model if prior else None, rng)
+    # Without a model, records are shown only where no value or region has to be made up.
+    if prior or (is_at_leaves and _tell_all_values_apart(design)):
+        region = np.flatnonzero(schema.inhabited)[records.region]
+        return SyntheticRecords(Population(schema, records.codes, region))
+    tables = {index: design.tallies[index].count(records) for index in design.finest}
+    return WholeTables(schema, design, tables, estimates.totals, rng)
+
+
+def _tell_all_values_apart(design: Design) -> bool:
+    sizes = design.schema.sizes
+    labels = (
+        [tally.group_of(feature) for tally in design.published] for feature in range(len(sizes))
+    )
+    kinds = tuple(np.unique(each, axis=1).shape[1] for each in labels)
+    return kinds == sizes and math.prod(sizes) <= _MOST_CELLS_FOR_RECORDS
+
+
+def _cautions(design: Design, estimates: Estimates) -> tuple[str, ...]:
+    """Which tables and levels rest mostly on the prior."""
+    guessed: dict[int, list[str]] = {}
+    for source, depth in estimates.guessed:
+        name = (
+            "the queries in no table"
+            if source == LOOSE
+            else f"'{design.tallies[source].table.name}'"
+        )
+        guessed.setdefault(depth, []).append(name)
+    for depth in range(design.loose_levels, design.regions.n_levels if len(design.loose) else 0):
+        guessed.setdefault(depth, []).append("the queries in no table")
+    return tuple(
+        f"For {place_name(design.schema, depth)}, most counts of {listed(names)} rest more on a "
+        "model than on their own measurement. They look more like those of other regions than "
+        "the true counts do."
+        for depth, names in sorted(guessed.items())
+    )
+
+
+def _in_inhabited(population: Population, whole: Schema) -> Population:
+    """The people, or their prior, in the regions of `whole.only_inhabited`."""
+    if not whole.uninhabited:
+        return population
+    depth = population.schema.hierarchy.n_levels - 1
+    is_live = whole.inhabited_nodes[whole.hierarchy.level(depth)]
+    kept = population.take(np.flatnonzero(is_live[population.region]))
+    schema = (
+        whole.only_inhabited if population.schema is whole else whole.only_inhabited.down_to(depth)
+    )
+    prior = population.prior and _in_inhabited(population.prior, whole)
+    return replace(kept, schema=schema, region=(np.cumsum(is_live) - 1)[kept.region], prior=prior)

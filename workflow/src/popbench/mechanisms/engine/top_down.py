@@ -1,0 +1,245 @@
+"""Stage 3, estimate: from the root down, the likeliest counts that are not negative.
+
+At each level it minimises, over the tallies' (slots, regions) counts x,
+
+    Σ_tally  precision/2 × ‖x − least squares‖²  +  the prior's terms, if there is a prior
+
+subject to (a) x ≥ 0, and siblings sum to their parent, and (b) the tallies agree on what they
+share. The search alternates between (a) and (b) by ADMM (Boyd et al. 2011), and ends on (a).
+"""
+
+import itertools
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from popbench import limits
+from popbench.mechanisms.consistency.families import nearest_shares, whole_shares
+from popbench.mechanisms.engine.least_squares import LeastSquares
+from popbench.mechanisms.engine.prior import Prior, Site, likeliest, mostly_guessed, site_for
+from popbench.progress import with_progress
+
+_STEPS, _FEWEST_STEPS = 60, 5
+_WORK = 1e11  # multiplications at one level, past which it takes fewer steps
+_PENALTY = 3.0
+_CLOSE_ENOUGH = 0.01  # in people
+_COUNTS_AT_ONCE = 100_000  # whole families of about this size fit in the processor's cache
+# Where a typical region holds this many standard errors, its total is settled before its cells.
+_CLEARLY_POSITIVE = 4.0
+LOOSE = -1  # the loose queries' key, beside the tallies' indices
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The means and variances are those of `design.finest` and of the loose queries."""
+
+    totals: list[np.ndarray] = field(default_factory=list)  # at every level, whole numbers
+    means: dict[int, list[np.ndarray]] = field(default_factory=dict)  # by level, (slots, regions)
+    variances: dict[int, list[np.ndarray]] = field(default_factory=dict)
+    guessed: list[tuple[int, int]] = field(default_factory=list)  # mostly the prior's, with depth
+
+    def add(self, index: int, means: np.ndarray, variances: np.ndarray) -> None:
+        self.means.setdefault(index, []).append(means)
+        self.variances.setdefault(index, []).append(variances)
+
+
+def top_down(unbiased: LeastSquares, prior: Prior | None, rng: np.random.Generator) -> Estimates:
+    design, found = unbiased.design, Estimates()
+    totals = np.clip(np.rint(unbiased.totals(0)), 0, limits.ROWS).astype(np.int64)
+    above: dict[int, np.ndarray] = {}
+    for depth, starts in enumerate(design.regions.family_starts):
+        # Below the last level that was measured, siblings are equally large.
+        people = (totals / np.diff(starts))[design.regions.parent_places[depth]]
+        level = _Level(unbiased, depth, above | {design.n_published: totals[None]})
+        if depth < len(design.ranks):
+            above, people = level.fit(prior)
+        totals = whole_shares(people[None], totals[None], starts, None, rng)[0]
+        found.totals.append(totals)
+        for index in (i for i in design.finest if depth <= design.tallies[i].depth):
+            if site := level.sites.get(index):
+                found.add(index, above[index], site.variances)
+                found.guessed.extend([(index, depth)] * site.is_mostly_guessed)
+            else:
+                means = above.get(index, totals[None].astype(float))
+                found.add(index, means, unbiased.sibling_variances(index, depth)[:, None])
+        if prior and depth < design.loose_levels:
+            _add_loose(found, unbiased, prior, depth)
+    return found
+
+
+def _add_loose(found: Estimates, unbiased: LeastSquares, prior: Prior, depth: int) -> None:
+    """Loose queries may overlap in any way, so only each one's own tree is made to agree."""
+    design, people = unbiased.design, found.totals[depth]
+    above = found.means[LOOSE][-1] if depth else None
+    guesses = prior.guesses(design.loose.queries, depth, people, above)
+    if prior.sketch:
+        readings, noise, guess = prior.sketch.readings(depth, guesses[-1], people)
+        guesses = [guess]
+    else:
+        readings, noise = unbiased.loose[depth], np.array(1 / unbiased.pooled[-1, depth])
+    means, variances, _ = likeliest(readings, noise, guesses)
+    found.guessed.extend([(LOOSE, depth)] * mostly_guessed(means, variances, noise))
+    if above is None:
+        means = np.clip(means, 0, people)
+    else:
+        means = nearest_shares(means, above, design.regions.family_starts[depth], variances)
+    found.add(LOOSE, means, variances)
+
+
+class _Level:
+    """One level's problem. `above` has the parents' (slots, regions) for each tally."""
+
+    def __init__(self, unbiased: LeastSquares, depth: int, above: dict[int, np.ndarray]) -> None:
+        self._unbiased, self._design = unbiased, unbiased.design
+        self._depth, self._above = depth, above
+        self._starts = self._design.regions.family_starts[depth]
+        self.sites: dict[int, Site] = {}
+
+    def fit(self, prior: Prior | None) -> tuple[dict[int, np.ndarray], np.ndarray]:
+        """Each measured tally's (slots, regions), and the regions' populations."""
+        design, depth, total = self._design, self._depth, self._design.n_published
+        weights = self._unbiased.pooled[:-1, depth]
+        people = nearest_shares(
+            self._unbiased.totals(depth)[None], self._above[total], self._starts
+        )
+        if not weights.any():
+            return {}, people[0]
+        # Every tally sums to the population, so each gives an estimate of it.
+        of_people = {
+            i: weights[i] / design.tallies[i].size for i in np.flatnonzero(weights).tolist()
+        }
+        precision = sum(of_people.values())
+        is_known = depth == 0 or design.free(depth).start > 0
+        is_settled = is_known or np.median(people) * np.sqrt(precision) > _CLEARLY_POSITIVE
+        penalties = {index: weights[index] for index in of_people}
+        if prior:
+            if not is_known:
+                people = self._add_site_for_people(prior, people)
+                penalties[total] = precision
+            self._add_sites(prior, people[0], [i for i in design.finest if i in of_people])
+        tables = self._solve(penalties, people[0] if is_settled else None)
+        if is_settled:
+            return tables, people[0]
+        sums = [tables[index].sum(axis=0) for index in of_people]
+        return tables, np.average(sums, axis=0, weights=list(of_people.values()))
+
+    def _add_site_for_people(self, prior: Prior, people: np.ndarray) -> np.ndarray:
+        total, depth = self._design.n_published, self._depth
+        guesses = prior.guesses(((),), depth, np.ones(people.shape[1]), self._above[total])[:1]
+        readings, noise = self._readings(total)
+        site = self.sites[total] = site_for(readings, noise, guesses)
+        means = (site.pull + readings / noise) * site.variances
+        return nearest_shares(means, self._above[total], self._starts, site.variances)
+
+    def _add_sites(self, prior: Prior, people: np.ndarray, indices: list[int]) -> None:
+        for index in indices:
+            queries = self._design.tallies[index].cell_queries
+            above = self._above[index][: len(queries)] if self._depth else None
+            if guesses := prior.guesses(queries, self._depth, people, above):
+                if self._design.tallies[index].has_outside:
+                    rests = (np.maximum(people - guess.sum(axis=0), 1e-3) for guess in guesses)
+                    guesses = [*map(np.vstack, zip(guesses, rests, strict=True))]
+                self.sites[index] = site_for(*self._readings(index), guesses)
+
+    def _readings(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        variances = self._unbiased.sibling_variances(index, self._depth)
+        return self._unbiased.counts(index, self._depth), variances[:, None]
+
+    def _solve(
+        self, penalties: dict[int, float], people: np.ndarray | None
+    ) -> dict[int, np.ndarray]:
+        """`people` are the regions' populations, if those are settled already."""
+        design, depth, starts = self._design, self._depth, self._starts
+        bases = {
+            index: np.sqrt(weight) * design.bases[index] for index, weight in penalties.items()
+        }
+        loadings = np.vstack(
+            [
+                np.sqrt(w) * design.loadings[i][:, : design.ranks[depth]]
+                for i, w in penalties.items()
+            ]
+        )
+        agreeing = np.linalg.qr(loadings[:, int(people is not None) :])[0]
+        work = 2 * starts[-1] * (agreeing.size + sum(basis.size for basis in bases.values()))
+        steps = int(np.clip(_WORK / work, _FEWEST_STEPS, _STEPS))
+        tables = {index: self._unbiased.counts(index, depth) for index in penalties}
+        batch = starts[:-1] * sum(map(len, tables.values())) // _COUNTS_AT_ONCE
+        edges = [*np.flatnonzero(np.diff(batch, prepend=-1)), len(batch)]
+        what = f"Making counts non-negative at level {depth}"
+        for first, stop in with_progress(list(itertools.pairwise(edges)), what):
+            regions = slice(starts[first], starts[stop])
+            parts = [
+                self._part(index, tables[index], bases[index], penalty, slice(first, stop))
+                for index, penalty in penalties.items()
+            ]
+            fixed = 0.0 if people is None else np.outer(loadings[:, 0], people[regions])
+            _admm(parts, agreeing, fixed, steps)
+            for table, part in zip(tables.values(), parts, strict=True):
+                table[:, regions] = 0
+                table[part.slots, regions] = part.counts
+        return tables
+
+    def _part(
+        self, index: int, unbiased: np.ndarray, basis: np.ndarray, penalty: float, families: slice
+    ) -> "_Part":
+        starts = self._starts[families.start : families.stop + 1]
+        regions, everyone = slice(starts[0], starts[-1]), self._above[self._design.n_published]
+        # What is empty in every parent is empty in their children, and needs no work.
+        parents = self._above[index][:, families] if self._depth else np.ones((len(unbiased), 1))
+        slots = np.flatnonzero(parents.any(axis=1))
+        precision = np.full(
+            (len(slots), starts[-1] - starts[0]), self._unbiased.pooled[index, self._depth]
+        )
+        pull = precision * unbiased[slots, regions]
+        if site := self.sites.get(index):
+            precision += site.precision[slots, regions]
+            pull += site.pull[slots, regions]
+        sums = (parents[slots], starts - starts[0]) if self._depth else (everyone, None)
+        return _Part(slots, basis[slots], penalty, precision, pull, *sums)
+
+
+class _Part:
+    """One tally in some families, with the objective Σ ½ precision × x² − pull × x."""
+
+    def __init__(
+        self,
+        slots: np.ndarray,
+        basis: np.ndarray,
+        penalty: float,
+        precision: np.ndarray,
+        pull: np.ndarray,
+        sums: np.ndarray,
+        starts: np.ndarray | None,  # None at the root, where the slots sum to the population
+    ) -> None:
+        self.slots, self.basis, self._penalty = slots, basis, penalty
+        self._sums, self._starts, self._multipliers = sums, starts, np.zeros(sums.shape)
+        self._variances = 1 / (precision + _PENALTY * penalty)
+        self._pull, self.counts = pull, pull / np.maximum(precision, 1e-9 * penalty)
+        self.counts = self._feasible(self.counts)
+
+    def step(self, push: np.ndarray) -> float:
+        """Move toward agreement with the other tallies, and return how far."""
+        agreed = self._penalty * self.counts - self.basis @ push
+        before = self.counts
+        self.counts = self._feasible((self._pull + _PENALTY * agreed) * self._variances)
+        return np.abs(self.counts - before).max(initial=0)
+
+    def _feasible(self, wanted: np.ndarray) -> np.ndarray:
+        if self._starts is None:
+            return nearest_shares(
+                wanted.T, self._sums, np.array([0, len(wanted)]), self._variances.T
+            ).T
+        return nearest_shares(wanted, self._sums, self._starts, self._variances, self._multipliers)
+
+
+def _admm(parts: list[_Part], agreeing: np.ndarray, fixed: np.ndarray | float, steps: int) -> None:
+    """The tallies agree when their shared parts, less `fixed`, lie in the span of `agreeing`."""
+    ends = np.cumsum([part.basis.shape[1] for part in parts])[:-1]
+    duals = np.zeros((len(agreeing), parts[0].counts.shape[1]))
+    for _ in range(steps):
+        shared = np.vstack([part.basis.T @ part.counts for part in parts]) - fixed
+        gaps = shared - agreeing @ (agreeing.T @ shared)
+        duals += gaps
+        pushes = np.split(gaps + duals, ends)
+        if max(map(_Part.step, parts, pushes)) < _CLOSE_ENOUGH:
+            break

@@ -1,1 +1,0 @@
-"""From the model and the settled counts to one set of records."""
