@@ -18,6 +18,7 @@ from popbench.queries.workload import Workload
 # Efron and Morris's (1971) limited translation: it bounds the harm to a count that is unlike the
 # others, such as an enclave's.
 FURTHEST_MOVE = 1.0
+X = dict(up=1.0, popsite=False, all=False, popD=1.0, settle=1e9, mix=0, tsettle=4, lim=0, twice=False)
 
 
 class Site(NamedTuple):
@@ -68,11 +69,11 @@ def likeliest(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndar
     return Posterior(means, variances, best.log_evidence)
 
 
-def site_for(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray]) -> Site:
+def site_for(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray], D=None) -> Site:
     """The Gaussian term that gives each count its posterior mean and variance (Minka 2001)."""
     means, variances, _ = likeliest(readings, noise, guesses)
-    reach = FURTHEST_MOVE * np.sqrt(noise)
-    limited = np.clip(means, readings - reach, readings + reach)
+    reach = (D or FURTHEST_MOVE) * np.sqrt(noise)
+    limited = np.clip(means, readings - reach, readings + (D or X["up"]) * np.sqrt(noise))
     variances = np.where(limited > means, noise, np.clip(variances, 1e-4 * noise, noise))
     limited = np.where(limited < means, np.maximum(limited, 0), limited)
     pull = limited / variances - readings / noise

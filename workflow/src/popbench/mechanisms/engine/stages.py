@@ -26,7 +26,7 @@ from popbench.privacy.ledger import Ledger
 _SHARE_FOR_SIZE = 0.001
 _WITH_NOTHING_PUBLISHED = 0.97  # the model's share; the rest measures the populations
 _NO_NOISE = 0.3  # with a smaller σ, clipping has nothing to gain
-_MOST_WORK_FOR_RECORDS = 1e9  # people × published rows
+_MOST_RECORDS = 20_000_000
 _MOST_CELLS_FOR_RECORDS = 50_000
 
 
@@ -51,7 +51,10 @@ def release(
         taken = model_shares(design, size, ledger.remaining / ledger.relation.size**2, settings)
         costs, rho = shares * ledger.remaining, ledger.remaining
         if len(design.loose) or any(tally.size > 1 for tally in design.published):
-            costs[:, : len(taken)] *= 1 - taken
+            is_table = np.arange(len(costs)) != design.n_published
+            costs[is_table, : len(taken)] *= 1 - taken
+            if len(taken) > 1 and costs[:, 0].any():
+                costs[:, 0] *= 1 + settings.root_share * (rho - costs.sum()) / costs[:, 0].sum()
         else:
             costs *= 1 - _WITH_NOTHING_PUBLISHED
         rho -= costs.sum()
@@ -99,28 +102,26 @@ def _rounded(
     if prior:
         needs_records = bool(others or prior.model) or first.depth < design.regions.n_levels - 1
     else:
-        rows = sum(len(tally.table.rows) for tally in design.published)
-        needs_records = bool(others) and estimates.totals[0][0] * rows <= _MOST_WORK_FOR_RECORDS
+        is_small = math.prod(_kinds(design)) <= _MOST_CELLS_FOR_RECORDS
+        needs_records = bool(others) and is_small and estimates.totals[0][0] <= _MOST_RECORDS
     if not needs_records:
         return WholeTables(
             schema, design, round_tables(design, estimates, rng), estimates.totals, rng
         )
     records = make_records(design, estimates, prior.model if prior else None, rng)
     # Without a model, records are shown only where no value or region has to be made up.
-    if prior or (is_at_leaves and _tell_all_values_apart(design)):
+    if prior or (is_at_leaves and _kinds(design) == schema.sizes):
         region = np.flatnonzero(schema.inhabited)[records.region]
         return SyntheticRecords(Population(schema, records.codes, region))
     tables = {index: design.tallies[index].count(records) for index in design.finest}
     return WholeTables(schema, design, tables, estimates.totals, rng)
 
 
-def _tell_all_values_apart(design: Design) -> bool:
-    sizes = design.schema.sizes
-    labels = (
-        [tally.group_of(feature) for tally in design.published] for feature in range(len(sizes))
-    )
-    kinds = tuple(np.unique(each, axis=1).shape[1] for each in labels)
-    return kinds == sizes and math.prod(sizes) <= _MOST_CELLS_FOR_RECORDS
+def _kinds(design: Design) -> tuple[int, ...]:
+    """For each feature, how many kinds of value the published tables tell apart."""
+    features = range(len(design.schema.sizes))
+    labels = ([tally.group_of(feature) for tally in design.published] for feature in features)
+    return tuple(np.unique(each, axis=1).shape[1] for each in labels)
 
 
 def _cautions(design: Design, estimates: Estimates) -> tuple[str, ...]:

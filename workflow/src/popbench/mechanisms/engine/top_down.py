@@ -16,7 +16,7 @@ import numpy as np
 from popbench import limits
 from popbench.mechanisms.consistency.families import nearest_shares, whole_shares
 from popbench.mechanisms.engine.least_squares import LeastSquares
-from popbench.mechanisms.engine.prior import Prior, Site, likeliest, mostly_guessed, site_for
+from popbench.mechanisms.engine.prior import X, Prior, Site, likeliest, mostly_guessed, site_for
 from popbench.progress import with_progress
 
 _STEPS, _FEWEST_STEPS = 60, 5
@@ -24,8 +24,6 @@ _WORK = 1e11  # multiplications at one level, past which it takes fewer steps
 _PENALTY = 3.0
 _CLOSE_ENOUGH = 0.01  # in people
 _COUNTS_AT_ONCE = 100_000  # whole families of about this size fit in the processor's cache
-# Where a typical region holds this many standard errors, its total is settled before its cells.
-_CLEARLY_POSITIVE = 4.0
 LOOSE = -1  # the loose queries' key, beside the tallies' indices
 
 
@@ -73,11 +71,10 @@ def _add_loose(found: Estimates, unbiased: LeastSquares, prior: Prior, depth: in
     above = found.means[LOOSE][-1] if depth else None
     guesses = prior.guesses(design.loose.queries, depth, people, above)
     if prior.sketch:
-        readings, noise, guess = prior.sketch.readings(depth, guesses[-1], people)
-        guesses = [guess]
+        means, variances, noise = prior.sketch.posterior(depth, guesses[-1], people)
     else:
-        readings, noise = unbiased.loose[depth], np.array(1 / unbiased.pooled[-1, depth])
-    means, variances, _ = likeliest(readings, noise, guesses)
+        noise = np.array(1 / unbiased.pooled[-1, depth])
+        means, variances, _ = likeliest(unbiased.loose[depth], noise, guesses)
     found.guessed.extend([(LOOSE, depth)] * mostly_guessed(means, variances, noise))
     if above is None:
         means = np.clip(means, 0, people)
@@ -104,32 +101,22 @@ class _Level:
         )
         if not weights.any():
             return {}, people[0]
+        penalties = {index: weights[index] for index in np.flatnonzero(weights).tolist()}
+        known = people[0] if depth == 0 or design.free(depth).start else None
         # Every tally sums to the population, so each gives an estimate of it.
-        of_people = {
-            i: weights[i] / design.tallies[i].size for i in np.flatnonzero(weights).tolist()
-        }
-        precision = sum(of_people.values())
-        is_known = depth == 0 or design.free(depth).start > 0
-        is_settled = is_known or np.median(people) * np.sqrt(precision) > _CLEARLY_POSITIVE
-        penalties = {index: weights[index] for index in of_people}
-        if prior:
-            if not is_known:
-                people = self._add_site_for_people(prior, people)
-                penalties[total] = precision
-            self._add_sites(prior, people[0], [i for i in design.finest if i in of_people])
-        tables = self._solve(penalties, people[0] if is_settled else None)
-        if is_settled:
-            return tables, people[0]
-        sums = [tables[index].sum(axis=0) for index in of_people]
-        return tables, np.average(sums, axis=0, weights=list(of_people.values()))
+        precisions = [weight / design.tallies[index].size for index, weight in penalties.items()]
 
-    def _add_site_for_people(self, prior: Prior, people: np.ndarray) -> np.ndarray:
-        total, depth = self._design.n_published, self._depth
-        guesses = prior.guesses(((),), depth, np.ones(people.shape[1]), self._above[total])[:1]
-        readings, noise = self._readings(total)
-        site = self.sites[total] = site_for(readings, noise, guesses)
-        means = (site.pull + readings / noise) * site.variances
-        return nearest_shares(means, self._above[total], self._starts, site.variances)
+        def populations(tables: dict[int, np.ndarray]) -> np.ndarray:
+            sums = [table.sum(axis=0) for table in tables.values()]
+            return np.average(sums, axis=0, weights=precisions) if known is None else known
+
+        tables = self._solve(penalties, known)
+        if prior:
+            self._add_sites(prior, populations(tables), [i for i in design.finest if i in tables])
+        if self.sites:
+            for index, counts in self._solve(penalties, known).items():
+                tables[index] += (1 - X["mix"]) * (counts - tables[index])
+        return tables, populations(tables)
 
     def _add_sites(self, prior: Prior, people: np.ndarray, indices: list[int]) -> None:
         for index in indices:

@@ -65,7 +65,7 @@ class Learner:
         self._sizes = np.maximum(np.concatenate([*map(unbiased.totals, levels)]), 1)
         columns = self._measure_columns(people, rho * settings.columns_share, settings)
         coarse = self._coarse
-        self._settings = settings = settings.for_size(coarse.schema)
+        self._settings = settings = settings.for_problem(coarse.schema, self._sizes[0] / ledger.sigma_for(2 * rho) / 2)
         self.model = independent(people.schema, np.concatenate(coarse.counts), self._sizes[0])
 
         rest = rho * (1 - settings.columns_share)

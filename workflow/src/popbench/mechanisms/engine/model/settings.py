@@ -17,10 +17,11 @@ class Settings:
     probes: int = 40_000  # records drawn from a model to study it
 
     # Shares of the budget
-    most_share: float = 0.65  # of a level's, where its counts are lost in the noise
+    most_share: float = 0.9  # of a level's, where its counts are lost in the noise
     least_share: float = 0.02
     half_signal: float = 0.125  # the signal at which the model takes half of `most_share`
-    columns_share: float = 0.05  # of the model's
+    root_share: float = 0.25  # of what the levels give up, for the published counts at the root
+    columns_share: float = 0.06  # of the model's
     pairs_share: float = 0.3  # likewise; the values by region take the rest
 
     # The model's reach
@@ -36,18 +37,21 @@ class Settings:
     clipping: float = 20  # times the share that is best if nothing clipped is put back
     most_clipped: float = 0.6
     large_counts: float = 0.15
-    chance: float = 0.3  # of the variance that chance gives a region's counts, the part not fitted
+    chance: float = 0.15  # of the variance that chance gives a region's counts, the part not fitted
 
     # Gaussian priors on the logits, as standard deviations
     value_spread: float = 5.5
+    strong_signal: float = 13_000  # people × √ρ, below which `value_spread` narrows
+    narrowest: float = 2
     region_spread: float = 0.2
     tilt_spread: float = 0.25
     public_worth: float = 0.25  # of a public record beside a private one, at best
 
-    def for_size(self, schema: Schema) -> "Settings":
+    def for_problem(self, schema: Schema, signal: float) -> "Settings":
         """A few cells need only a few components, and a large model gets fewer fits."""
         components = min(self.components, 4 * math.prod(schema.sizes))
         values, nodes = sum(schema.sizes), schema.hierarchy.n_nodes
         work = components * values * (2 * values + 3 * nodes)
         fits = min(self.fits, math.ceil(self.fits * _WORK_OF_A_STEP / work))
-        return replace(self, components=components, fits=fits)
+        spread = max(self.value_spread * min(signal / self.strong_signal, 1) ** 0.5, self.narrowest)
+        return replace(self, components=components, fits=fits, value_spread=spread)

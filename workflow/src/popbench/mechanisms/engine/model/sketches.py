@@ -283,35 +283,38 @@ class RegionSketch(Sketch):
             self.whitening.stretched(residuals, self._along, self._across)
         )
 
-    def readings(
+    def posterior(
         self, depth: int, guess: np.ndarray, people: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each (queries, regions) count's reading, its variance, and a better guess at it.
+        """The (queries, regions) means and variances, and the variances without the guess.
 
-        Along each axis, the guess moves toward the sketch by a Wiener filter, whose strength is
-        fitted to the residuals. What lies across the axes is read query by query.
+        It is a Wiener filter on the sketch less the guess. How far the guess is off is fitted to
+        those residuals, apart for loud axes, quiet axes and what lies across them.
         """
         whitening, level = self.whitening, self._regions.level(depth)
-        axes, scale, noise = whitening.axes, whitening.scale[:, None], self.sigma[level.start] ** 2
-        counts = np.vstack([people, guess])
-        if np.isinf(noise):
-            return guess, np.full(guess.shape, 1e12), guess
+        axes, scale = whitening.axes, whitening.scale[:, None]
+        counts, noise = np.vstack([people, guess]), min(self.sigma[level.start] ** 2, 1e12)
         residuals = self.sums[:, level] - whitening.centred(counts)
         along, along_noise = axes.T @ residuals, noise / whitening.gains[:, None] ** 2
+        off_axes = np.maximum(1 - (axes**2).sum(axis=1, keepdims=True), 1e-9)
+        across, across_noise = residuals - axes @ along, noise * off_axes
+
         misfit = np.outer(whitening.variances + 1e-4, people + 1)
         for band in np.split(np.arange(len(along))[::-1], 4 ** np.arange(1, 4)):
             misfit[band] *= _likeliest_multiple(along[band], misfit[band], along_noise[band])
         trust = misfit / (misfit + along_noise)
-        moved = counts + axes @ (trust * along) / scale
-        readings = moved + (residuals - axes @ along) / scale
-        across = noise * np.maximum(1 - (axes**2).sum(axis=1, keepdims=True), 0)
-        variances = (axes**2 @ (trust * along_noise) + across) / scale**2 + 1e-9
-        return readings[1:], variances[1:], np.maximum(moved[1:], guess / 4)
+        misfit = (counts + 0.1) * scale**2 * off_axes
+        misfit *= _likeliest_multiple(across, misfit, across_noise)
+        trust_across = misfit / (misfit + across_noise)
+
+        means = counts + (axes @ (trust * along) + trust_across * across) / scale
+        variances = (axes**2 @ (trust * along_noise) + trust_across * across_noise) / scale**2
+        return means[1:], variances[1:], ((axes**2 @ along_noise + across_noise) / scale**2)[1:]
 
 
 def _likeliest_multiple(residuals: np.ndarray, misfit: np.ndarray, noise: np.ndarray) -> float:
     """The geometric posterior mean of m, where residuals have the variance m × misfit + noise."""
-    some = slice(None, None, residuals.shape[1] // 500 + 1)
+    some = slice(None, None, residuals.size // 50_000 + 1)
     variances = _MULTIPLES[:, None, None] * misfit[:, some] + noise
     costs = (residuals[:, some] ** 2 / variances + np.log(variances)).sum(axis=(1, 2))
     return float(np.exp(np.average(np.log(_MULTIPLES), weights=np.exp((costs.min() - costs) / 2))))
