@@ -1,18 +1,16 @@
 """Every request here goes to a server of the test's own on 127.0.0.1."""
 
-import io
+import importlib
 import socket
-import threading
-import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
+import local_census
 from popbench.config.dataset import AcsSource
 from popbench.datasets.acs import download
-from popbench.datasets.acs.addresses import census_address
 from popbench.datasets.acs.download import fetch_person_file, verify_person_file
-from popbench.datasets.acs.pums_files import STATE_CODES, person_file
+from popbench.datasets.acs.pums_files import STATE_CODES, person_file, zip_url
 from popbench.errors import PopbenchError
 
 CSV = b"RT,SERIALNO,ST,AGEP\n" + b"".join(b"P,2019HU%d,36,%d\n" % (i, i % 90) for i in range(9000))
@@ -20,42 +18,13 @@ PAGE = b"<!DOCTYPE html><html>Request rejected</html>"
 
 
 def zipped(content=CSV, name="psam_p36.csv"):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr("README.pdf", "notes")
-        archive.writestr(name, content)
-    return packed.getvalue()
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        server = self.server
-        server.asked.append(self.path)
-        reply = server.replies[min(len(server.asked), len(server.replies)) - 1]
-        if "body" in reply:
-            self.send_response(reply.get("status", 200))
-            self.send_header("Content-Length", str(len(reply["body"])))
-            if "retry_after" in reply:
-                self.send_header("Retry-After", reply["retry_after"])
-            self.end_headers()
-            self.wfile.write(reply["body"][: reply.get("stop")])
-        if reply.get("hang"):
-            server.done.wait(30)
-
-    def log_message(self, *_):
-        pass
+    return local_census.zipped(content, name)
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.done = [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}/pums"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with local_census.serving(monkeypatch) as server:
         yield server
-        server.done.set()
-        server.shutdown()
 
 
 def files_in(folder):
@@ -121,7 +90,7 @@ def test_an_interrupted_transfer_is_tried_again(server, tmp_path):
     [("7", [7, 7]), ("Wed, 21 Oct 2015 07:28:00 GMT", [0, 0]), ("soon", [2, 4]), ("", [2, 4])],
 )
 def test_a_busy_server_is_tried_again(server, tmp_path, monkeypatch, status, retry_after, pauses):
-    monkeypatch.setattr(download.time, "sleep", (slept := []).append)
+    monkeypatch.setattr(download._download.retry, "sleep", (slept := []).append)
     busy = {"body": PAGE, "status": status, "retry_after": retry_after}
     server.replies = [busy, busy, {"body": zipped()}]
     assert fetch_person_file(str(tmp_path), 2019, "NY", server.url).read_bytes() == CSV
@@ -137,11 +106,14 @@ def test_a_server_that_stays_busy_is_given_up(server, tmp_path, retry_after, req
 
 
 @pytest.mark.parametrize("year", [2016, 2019])
-def test_the_planned_files_are_those_that_folktables_names(tmp_path, year):
-    for state in STATE_CODES:
-        url, name = census_address(tmp_path, year, state)
-        assert url == f"{AcsSource().base_url}/{year}/1-Year/csv_p{state.lower()}.zip"
-        assert name == person_file(tmp_path, year, state).name
+def test_the_files_and_addresses_are_those_that_folktables_names(tmp_path, monkeypatch, year):
+    loader, asked = importlib.import_module("folktables.load_acs"), []
+    monkeypatch.setattr(loader, "download_and_extract", lambda url, *_, **__: asked.append(url))
+    assert set(STATE_CODES) == {*loader.state_list, "DC"}
+    for state in loader.state_list:
+        path = loader.initialize_and_download(tmp_path, state, year, "1-Year", "person", True)
+        assert asked.pop() == zip_url(AcsSource().base_url, year, state)
+        assert Path(path).name == person_file(tmp_path, year, state).name
 
 
 def test_a_closed_port_is_no_network(tmp_path, monkeypatch):

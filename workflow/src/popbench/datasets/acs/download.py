@@ -1,70 +1,57 @@
-"""Fetch the Census's person files into folktables' cache layout, and verify them.
+"""Fetch the Census's person files into folktables' cache, and verify them.
 
-folktables' own downloader cannot be given a timeout, ignores the HTTP status and unpacks straight
-into the cache. So folktables names the address and the file, and the transfer is made here.
+folktables' own downloader takes no timeout, ignores the HTTP status, lacks DC and unpacks straight
+into the cache. So requests makes the transfer, and tenacity tries it again.
 """
 
 import contextlib
 import csv
 import os
-import queue
 import shutil
 import sys
 import tempfile
-import threading
-import time
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import requests
+import tenacity
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from popbench.datasets.acs.addresses import census_address
-from popbench.datasets.acs.pums_files import person_file
+from popbench.datasets.acs.pums_files import person_file, zip_url
 from popbench.errors import PopbenchError
 from popbench.io.files import atomic_path
-from popbench.progress import Progress, duration
+from popbench.progress import Progress
 
-# The longest wait for an answer, and then for each further piece of it.
+# The longest wait for a connection, and then for each further piece of the answer.
 TIMEOUT_SECONDS = 15.0
-# The first wait for a busy server that names none. It doubles with each attempt.
-PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 60.0
 _BUSY = (429, 500, 502, 503, 504)
-_ATTEMPTS = 4
 _EDGE_BYTES = 1 << 16
+# The first that fits names a failed request.
+_CAUSES = {
+    requests.exceptions.ChunkedEncodingError: "the transfer broke off",
+    requests.exceptions.SSLError: "the connection is not secure; check the proxy and certificates",
+    requests.Timeout: "the server did not answer in time",
+    requests.ConnectionError: "the server cannot be reached or has stalled; check the network",
+}
 
 
-class _Failed(Exception):
-    """Why a file could not be had."""
-
-
-class _BrokenOff(_Failed):
-    """A transfer that began, and so is worth another try."""
-
-
-class _Busy(_Failed):
-    """A server that asks to be tried later, perhaps after so many `seconds`."""
-
-    seconds: float | None = None
+class _BadZip(Exception):
+    """Why a zip does not give the person file."""
 
 
 def fetch_person_file(cache_dir: str, year: int, state: str, base_url: str) -> Path:
     """The verified file, from the cache, from a zip left beside it, or by download."""
-    target = person_file(cache_dir, year, state)
+    target, url = person_file(cache_dir, year, state), zip_url(base_url, year, state)
     if target.exists():
         verify_person_file(target)
         return target
-    census_url, name = census_address(target.parent, year, state)
-    *_, year_folder, horizon, zip_name = census_url.split("/")
-    url = "/".join([base_url.rstrip("/"), year_folder, horizon, zip_name])
-    target, archive = target.with_name(name), target.with_name(zip_name)
-    if archive.is_file():
+    if (archive := target.with_name(url.rpartition("/")[2])).is_file():
         # A failed folktables download leaves a bad zip here.
-        with contextlib.suppress(_Failed), open(archive, "rb") as handle:
+        with contextlib.suppress(_BadZip), open(archive, "rb") as handle:
             _unpack(handle, target)
             return target
     print(f"Downloading {url}", file=sys.stderr)
@@ -73,9 +60,9 @@ def fetch_person_file(cache_dir: str, year: int, state: str, base_url: str) -> P
         with tempfile.TemporaryFile(dir=target.parent) as handle:
             _download(url, handle)
             _unpack(handle, target)
-    except _Failed as cause:
+    except (_BadZip, requests.RequestException) as error:
         raise PopbenchError(
-            f"Cannot get the {year} ACS person file for {state}: {cause}.\n"
+            f"Cannot get the {year} ACS person file for {state}: {_cause(error)}.\n"
             f"Download {url} elsewhere, unzip it, and put {target.name} at {target.absolute()}.\n"
             "To try popbench without any download, run `popbench demo`."
         ) from None
@@ -114,90 +101,67 @@ def _fault_in(path: str | Path) -> str | None:
     return None
 
 
+def _cause(error: Any) -> str:
+    if isinstance(error, requests.HTTPError):
+        return f"the server answered {error.response.status_code} {error.response.reason}"
+    return next((cause for kind, cause in _CAUSES.items() if isinstance(error, kind)), str(error))
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, requests.HTTPError):
+        return error.response.status_code in _BUSY
+    return isinstance(error, requests.exceptions.ChunkedEncodingError)
+
+
+def _pause(attempt: Any) -> float:
+    """What a busy server asks for, or else 2, 4 and 8 seconds."""
+    if (response := attempt.outcome.exception().response) is None:
+        return 0
+    with contextlib.suppress(InvalidHeader):
+        return Retry().parse_retry_after(response.headers.get("Retry-After", ""))
+    return 2**attempt.attempt_number
+
+
+def _announce(attempt: Any) -> None:
+    cause = _cause(attempt.outcome.exception())
+    print(f"Trying again in {attempt.upcoming_sleep:.0f} s: {cause}.", file=sys.stderr)
+
+
+# urllib3's own Retry ends with the headers, so it would not repeat a transfer that breaks off.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(_may_pass),
+    wait=_pause,
+    stop=lambda tried: tried.attempt_number >= 4 or tried.upcoming_sleep > _LONGEST_PAUSE_SECONDS,
+    before_sleep=_announce,
+    reraise=True,
+)
 def _download(url: str, handle: IO[bytes]) -> None:
-    for attempt in range(_ATTEMPTS - 1):
-        try:
-            return _transfer(url, handle)
-        except _BrokenOff:
-            continue
-        except _Busy as busy:
-            pause = PAUSE_SECONDS * 2**attempt if busy.seconds is None else busy.seconds
-            if pause > _LONGEST_PAUSE_SECONDS:
-                raise _Failed(f"{busy}, and asks for a wait of {duration(pause)}") from None
-            print(f"{url}: {busy}. Trying again in {duration(pause)}.", file=sys.stderr)
-            time.sleep(pause)
-    _transfer(url, handle)
-
-
-def _transfer(url: str, handle: IO[bytes]) -> None:
     handle.seek(0)
     handle.truncate()
-    with _answer_from(url) as response:
-        if not response.ok:
-            raise _refusal(response)
+    with requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response:
+        response.raise_for_status()
         length = response.headers.get("Content-Length", "")
         progress = Progress(url.rpartition("/")[2])
-        try:
-            for block in response.iter_content(1 << 16):
-                handle.write(block)
-                if length.isdecimal() and int(length):
-                    progress.update(handle.tell() / int(length))
-        except requests.ConnectionError:
-            raise _Failed(f"the transfer stalled after {handle.tell():,} bytes") from None
-        except requests.RequestException:
-            raise _BrokenOff(f"the transfer broke off after {handle.tell():,} bytes") from None
-
-
-def _refusal(response: requests.Response) -> _Failed:
-    cause = f"the server answered {response.status_code} {response.reason}"
-    if response.status_code not in _BUSY:
-        return _Failed(cause)
-    busy = _Busy(cause)
-    with contextlib.suppress(InvalidHeader):
-        busy.seconds = Retry().parse_retry_after(response.headers.get("Retry-After", ""))
-    return busy
-
-
-def _answer_from(url: str) -> requests.Response:
-    """Asked on a thread, as requests' timeout omits name look-ups and restarts for each address."""
-    outcome: queue.SimpleQueue[requests.Response | Exception] = queue.SimpleQueue()
-
-    def ask() -> None:
-        try:
-            outcome.put(requests.get(url, stream=True, timeout=TIMEOUT_SECONDS))
-        except Exception as error:
-            outcome.put(error)
-
-    threading.Thread(target=ask, daemon=True).start()
-    try:
-        answer = outcome.get(timeout=TIMEOUT_SECONDS)
-    except queue.Empty:
-        answer = requests.Timeout()
-    if isinstance(answer, requests.Response):
-        return answer
-    if isinstance(answer, requests.Timeout):
-        raise _Failed(f"the server did not answer within {TIMEOUT_SECONDS:g} s")
-    if isinstance(answer, requests.exceptions.SSLError):
-        raise _Failed("no secure connection could be made; check the proxy and certificates")
-    if isinstance(answer, requests.ConnectionError):
-        raise _Failed("the server cannot be reached; check the network")
-    raise _Failed(f"the request failed ({answer})")
+        for block in response.iter_content(1 << 16):
+            handle.write(block)
+            if length.isdecimal() and int(length):
+                progress.update(handle.tell() / int(length))
 
 
 def _unpack(handle: IO[bytes], target: Path) -> None:
     handle.seek(0)
     if handle.read(200).lstrip().startswith(b"<"):
-        raise _Failed("the server sent a web page, not a zip")
+        raise _BadZip("the server sent a web page, not a zip")
     try:
         with zipfile.ZipFile(handle) as archive:
             names = [n for n in archive.namelist() if Path(n).name.lower() == target.name]
             if not names:
-                raise _Failed(f"the zip does not hold {target.name}")
+                raise _BadZip(f"the zip does not hold {target.name}")
             # Reading a member to its end checks its CRC.
             with atomic_path(target) as scratch:
                 with archive.open(names[0]) as source, open(scratch, "wb") as copy:
                     shutil.copyfileobj(source, copy)
                 if fault := _fault_in(scratch):
-                    raise _Failed(f"{target.name} in the zip {fault}")
+                    raise _BadZip(f"{target.name} in the zip {fault}")
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise _Failed(f"the zip is damaged or cut off ({error})") from None
+        raise _BadZip(f"the zip is damaged or cut off ({error})") from None

@@ -1,15 +1,23 @@
-"""Turn the Census's person files into a population."""
+"""Turn the Census's person files into a population, and check that they are the right ones."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from popbench.config.dataset import DatasetConfig, LevelConfig, PumsSource
+from popbench.config.dataset import AcsParquetSource, DatasetConfig, LevelConfig, PumsSource
 from popbench.data.population import Population
-from popbench.datasets.acs import new_york, recipes, vintage
-from popbench.datasets.acs.pums_files import RENAMED, STATE_CODES
+from popbench.datasets.acs import recipes
+from popbench.datasets.acs.pums_files import (
+    FIRST_YEAR_OF_2020_PUMAS,
+    NY_COUNTY_OF_PUMA_2010,
+    NY_GROUPS_ONLY_IN_2010,
+    NY_GROUPS_ONLY_IN_2020,
+    RENAMED,
+    STATE_CODES,
+    UNKNOWN_COUNTY,
+)
 from popbench.datasets.people import encode
 from popbench.datasets.schemas import build_schema
 from popbench.errors import PopbenchError
@@ -20,7 +28,7 @@ from popbench.seeding import generator
 _FROM_PUMA = {
     "PUMA": lambda puma: f"{puma:05}",
     "PUMA_GROUP": lambda puma: f"{puma // 100:03}",
-    "COUNTY": lambda puma: f"{new_york.COUNTY_OF_PUMA_2010.get(puma, new_york.UNKNOWN_COUNTY):03}",
+    "COUNTY": lambda puma: f"{NY_COUNTY_OF_PUMA_2010.get(puma, UNKNOWN_COUNTY):03}",
 }
 
 
@@ -61,8 +69,8 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
             "Use PUMA in the hierarchy in place of COUNTY."
         )
     table = _read_across_renames(path, wanted)
-    years = vintage.years_in(table)
-    vintage.check_year(years, source, path)
+    years = _years_in(table)
+    _check_year(years, source, path)
     fips = STATE_CODES[state]
     if (read_numbers(table, "STATE", path) != int(fips)).any():
         raise PopbenchError(f"{path} holds rows from outside {state} ({fips}). Replace the file.")
@@ -73,7 +81,7 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
         if (codes < 0).any():
             raise PopbenchError(f"{path}: PUMA is blank on line {table.index[codes.argmin()]}.")
         if state == "NY":
-            vintage.check_pumas([int(puma) for puma in pumas], years, levels, source, path)
+            _check_pumas([int(puma) for puma in pumas], years, levels, source, path)
         for column in _FROM_PUMA.keys() & levels:
             names = np.array([_FROM_PUMA[column](int(puma)) for puma in pumas], dtype=object)
             table[column] = pd.Categorical(names[codes])
@@ -109,12 +117,18 @@ def _kept_rows(
             order = np.argsort(places[household], kind="stable")
         keep[order[rows:]] = False
     if source.recipe == "coverage":
-        # A blank income (children under 15) fails the comparison, as it does in folktables.
-        keep &= read_numbers(table, "AGEP", path).to_numpy() < recipes.COVERAGE_AGE_BELOW
-        keep &= read_numbers(table, "PINCP", path).to_numpy() <= recipes.COVERAGE_MAX_INCOME
+        keep &= _covered(table, path)
     if source.recipe == "state":
         keep &= np.bincount(household)[household] <= dataset.household.max_size
     return keep
+
+
+def _covered(table: pd.DataFrame, path: Path) -> np.ndarray:
+    """The people of folktables' ACSPublicCoverage task. It drops a blank income (under 15)."""
+    from folktables.acs import public_coverage_filter
+
+    numbers = pd.DataFrame({c: read_numbers(table, c, path).to_numpy() for c in ("AGEP", "PINCP")})
+    return numbers.index.isin(public_coverage_filter(numbers).index)
 
 
 def _hierarchy_in(tables: Mapping[str, pd.DataFrame]) -> list[LevelConfig]:
@@ -125,3 +139,47 @@ def _hierarchy_in(tables: Mapping[str, pd.DataFrame]) -> list[LevelConfig]:
         LevelConfig(column="STATE", values=list(pumas)),
         LevelConfig(column="PUMA", values=pumas),
     ]
+
+
+# Since 2017 a serial number has 13 characters and starts with its year.
+_SERIAL_WITH_YEAR = r"20\d\d(?:GQ|HU|\d\d)\d{7}"
+
+
+def _years_in(table: pd.DataFrame) -> set[int]:
+    """Empty where the serial numbers do not tell."""
+    if "SERIALNO" not in table:
+        return set()
+    serials = table["SERIALNO"].array.categories.astype("str")
+    return set(map(int, serials[serials.str.fullmatch(_SERIAL_WITH_YEAR)].str[:4].unique()))
+
+
+def _check_year(years: set[int], source: PumsSource, path: Path) -> None:
+    # A folder of Parquet files is not named by its year, so the year may be left open.
+    is_open = isinstance(source, AcsParquetSource) and "year" not in source.model_fields_set
+    if years - {source.year} and not is_open:
+        raise PopbenchError(
+            f"{path} holds records of {', '.join(map(str, sorted(years)))}, but `source.year` is "
+            f"{source.year}. Correct the year, or replace the file with that year's 1-year file."
+        )
+
+
+def _check_pumas(
+    pumas: Collection[int], years: set[int], levels: list[str], source: PumsSource, path: Path
+) -> None:
+    """For a New York file. Many codes exist in both vintages, but for different areas."""
+    groups = {puma // 100 for puma in pumas}
+    year = max(years, default=source.year)
+    is_2020 = bool(groups & NY_GROUPS_ONLY_IN_2020) or (
+        year >= FIRST_YEAR_OF_2020_PUMAS and not groups & NY_GROUPS_ONLY_IN_2010
+    )
+    expects_2020 = source.year >= FIRST_YEAR_OF_2020_PUMAS
+    if is_2020 != expects_2020 and {"COUNTY", "PUMA_GROUP"} & set(levels):
+        raise PopbenchError(
+            f"{path} has {2020 if is_2020 else 2010} PUMAs, which the files of {source.year} do "
+            f"not. Set `source.year` to the file's year{f', {year}' * bool(years)}."
+        )
+    if is_2020 and "COUNTY" in levels:
+        raise PopbenchError(
+            f"{path} has 2020 PUMAs, and popbench knows the counties of 2010 PUMAs only. "
+            "Use PUMA_GROUP or PUMA in the hierarchy in place of COUNTY."
+        )

@@ -9,12 +9,19 @@ from popbench.config.dataset import (
     LevelConfig,
     PumsSource,
 )
-from popbench.datasets.acs import new_york
-from popbench.datasets.acs.pums_files import STATE_CODES, postal_code
+from popbench.datasets.acs.pums_files import (
+    FIRST_YEAR_OF_2020_PUMAS,
+    NY_COUNTY_PUMAS_2010,
+    NY_PUMA_GROUPS_2020,
+    STATE_CODES,
+    UNKNOWN_COUNTY,
+    postal_code,
+)
 from popbench.datasets.acs.rules import ASKED_OF_ALL_FROM, dictionary_rules
 from popbench.errors import PopbenchError, suggestion
 
 COVERAGE_ROWS_PER_STATE = 10_000
+# The limits of folktables' `public_coverage_filter`, which the recipe applies.
 COVERAGE_AGE_BELOW = 65
 COVERAGE_MAX_INCOME = 30_000
 STATE_MAX_HOUSEHOLD = 10
@@ -125,10 +132,10 @@ def declared_hierarchy(source: PumsSource) -> list[LevelConfig]:
         return [LevelConfig(column="STATE", values=[STATE_CODES[state] for state in states])]
     if source.recipe != "state" or states != ["NY"]:
         return []
-    if source.year >= new_york.FIRST_YEAR_OF_2020_PUMAS:
-        groups = [f"{group:03}" for group in new_york.PUMA_GROUPS_2020]
+    if source.year >= FIRST_YEAR_OF_2020_PUMAS:
+        groups = [f"{group:03}" for group in NY_PUMA_GROUPS_2020]
         return [LevelConfig(column="PUMA_GROUP", values=groups)]
-    counties = [new_york.UNKNOWN_COUNTY, *new_york.COUNTY_PUMAS_2010]
+    counties = [UNKNOWN_COUNTY, *NY_COUNTY_PUMAS_2010]
     return [LevelConfig(column="COUNTY", values=[f"{county:03}" for county in counties])]
 
 

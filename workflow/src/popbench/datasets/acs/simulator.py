@@ -6,8 +6,14 @@ import numpy as np
 import pandas as pd
 
 from popbench.config.dataset import SimulatedSource
-from popbench.datasets.acs import new_york
-from popbench.datasets.acs.pums_files import STATE_CODES, column_in_year, person_file
+from popbench.datasets.acs.pums_files import (
+    FIRST_YEAR_OF_2020_PUMAS,
+    NY_COUNTY_OF_PUMA_2010,
+    NY_PUMA_GROUPS_2020,
+    STATE_CODES,
+    column_in_year,
+    person_file,
+)
 from popbench.datasets.acs.recipes import states_of
 from popbench.io.files import atomic_path
 from popbench.seeding import generator
@@ -54,9 +60,9 @@ def simulate_state(source: SimulatedSource, state: str) -> pd.DataFrame:
 def _pumas(state: str, year: int) -> np.ndarray:
     if state != "NY":
         return np.arange(100, 900, 100)
-    if year >= new_york.FIRST_YEAR_OF_2020_PUMAS:
-        return 100 * np.array(new_york.PUMA_GROUPS_2020)
-    return np.array([*new_york.COUNTY_OF_PUMA_2010, 200, 300, 500, 800, 1000, 1300])
+    if year >= FIRST_YEAR_OF_2020_PUMAS:
+        return 100 * np.array(NY_PUMA_GROUPS_2020)
+    return np.array([*NY_COUNTY_OF_PUMA_2010, 200, 300, 500, 800, 1000, 1300])
 
 
 def _households(pumas: np.ndarray, n: int, rng: np.random.Generator) -> Columns:
