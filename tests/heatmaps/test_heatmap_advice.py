@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from popbench.config.heatmap import HeatmapConfig
-from popbench.heatmaps.geography.map_data import Geography, MapData
+from popbench.heatmaps.geography.cells import Geography, MapData
 from popbench.heatmaps.inputs.simulated import grid_adjacency
 from popbench.heatmaps.presentation.findings import findings
 from popbench.heatmaps.scoring.analysis import analyse
-from popbench.heatmaps.scoring.periods import rolling_mean
+from popbench.heatmaps.scoring.trials import rolling_mean
 
 
 def analysed(truth, **settings):

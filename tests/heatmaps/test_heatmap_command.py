@@ -1,3 +1,4 @@
+import hashlib
 import json
 from pathlib import Path
 
@@ -10,13 +11,11 @@ from scipy import stats
 from popbench.cli import main
 from popbench.commands import heatmap as command
 from popbench.config.heatmap import HeatmapConfig
-from popbench.heatmaps import outputs
-from popbench.heatmaps.geography.map_data import MapData
+from popbench.heatmaps import outputs, publishing
+from popbench.heatmaps.geography.cells import MapData
 from popbench.heatmaps.inputs.baseline import baseline_of
 from popbench.heatmaps.inputs.reading import read_map
-from popbench.heatmaps.jobs import run_heatmap, score_release_maps
-from popbench.heatmaps.presentation import charts
-from popbench.heatmaps.release import publishing
+from popbench.heatmaps.presentation.release_maps import score_release_maps
 from popbench.io.tables import write_table
 from popbench.privacy.noise import SeededNoise
 
@@ -27,7 +26,7 @@ BASE = "heatmap cells.csv --cell id --count n --epsilon 0.5 2 --draws 3 --no-swe
 def run(tmp_path, monkeypatch):
     """The command in a scratch folder, without the analyst's pictures, which are slow."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(charts, "draw_scores", lambda *_: None)
+    monkeypatch.setattr(outputs, "draw_scores", lambda *_: None)
     monkeypatch.setattr(outputs, "draw_maps", lambda *_: None)
     Path("cells.csv").write_text("id,n\n" + "".join(f"{i:03},{7 * i}\n" for i in range(60)))
     return lambda flags: main(f"{BASE} {flags}".split())
@@ -71,13 +70,16 @@ def test_a_published_map_is_secure_and_never_replaced(run, capsys):
     assert set(files) == {"map.png", "map.csv", "map.json", "guarantee.json"}
     guarantee = load("out/release/guarantee.json")
     assert (guarantee["for_publication"], guarantee["epsilon"], guarantee["spent"]) == (True, 1, 1)
+    assert guarantee["files"] == {
+        name: hashlib.sha256(files[name]).hexdigest() for name in files.keys() - {"guarantee.json"}
+    }
     assert "OpenDP" in guarantee["noise_source"]
     face = " ".join(load("out/release/map.json")["face"])
     for fact in ("ε = 1 ", "60 cells", "floor of 25", "±3 in 95%", "does not mean zero"):
         assert fact in face
 
     assert run("--publish 1 --out out") == 1
-    assert "spend ε again" in capsys.readouterr().err
+    assert "spends the budget again" in capsys.readouterr().err
     assert run("--out out/release") == 1
     assert run("--out out") == 0
     assert {path.name: path.read_bytes() for path in Path("out/release").iterdir()} == files
@@ -94,14 +96,15 @@ def test_a_series_keeps_its_legend_and_adds_up_epsilon(run, capsys):
     assert "was seeded" in capsys.readouterr().err
 
 
-def test_a_release_depends_on_the_truth_only_through_the_noisy_counts(tmp_path, monkeypatch):
+def test_a_release_depends_on_the_truth_only_through_the_noisy_counts(run, tmp_path, monkeypatch):
     monkeypatch.setattr(SeededNoise, "laplace", lambda _, counts, __: np.arange(len(counts)) * 9000)
-    config = HeatmapConfig(simulated={"side": 4}, publish=1)
+    config = HeatmapConfig(simulated={"side": 4}, publish=1, draws=2, sweeps=False)
     data = read_map(config)
     other = MapData(data.geography, data.periods, data.truth * 9, data.truth * 9, ["private"])
     for name, source in (("a", data), ("b", other)):
-        publishing.publish(source, config, baseline_of(config), "Map", 0, tmp_path / name)
-    a, b = ({p.name: p.read_bytes() for p in (tmp_path / name).iterdir()} for name in "ab")
+        monkeypatch.setattr(outputs, "read_map", lambda _, source=source: source)
+        outputs.write_heatmap(config, "Map", 0, tmp_path / name)
+    a, b = ({p.name: p.read_bytes() for p in tmp_path.glob(f"{name}/release/*")} for name in "ab")
     assert len(a) == 4 and a == b
 
 
@@ -158,7 +161,7 @@ def test_degenerate_maps_are_scored_and_published(run, capsys, rows):
 def test_the_workflow_draws_a_simulated_series(tmp_path):
     source = {"side": 12, "periods": 2}
     config = HeatmapConfig(simulated=source, draws=2, publish=1, rolling=True, smoothing=0)
-    run_heatmap("demo", config, "data", 0, tmp_path)
+    outputs.write_heatmap(config, "demo", 0, tmp_path)
     summary = check_summary(tmp_path)
     assert "simulated" in summary["title"] and len(summary["figures"]) == 4
     table = pd.read_csv(tmp_path / "release" / "map.csv")

@@ -11,8 +11,7 @@ from popbench.config.heatmap import HeatmapConfig
 from popbench.config.messages import validated
 from popbench.errors import PopbenchError
 from popbench.heatmaps.geography import hexagons
-from popbench.heatmaps.inputs.bounding import bounded_counts
-from popbench.heatmaps.inputs.reading import read_map
+from popbench.heatmaps.inputs.reading import bounded_counts, read_map
 
 TOTALS = {"cell": "id", "count": "n"}
 POINTS = {"points": True, "lat": "y", "lon": "x", "resolution": 0}

@@ -10,10 +10,8 @@ import pytest
 from popbench.cli import main
 from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
-from popbench.heatmaps import outputs
+from popbench.heatmaps import outputs, publishing
 from popbench.heatmaps.inputs.reading import read_map
-from popbench.heatmaps.presentation import charts
-from popbench.heatmaps.release import publishing
 
 VISITS = "cell,who,n\na,p,30\nb,q,40\nb,r,50\nc,s,60\n"
 
@@ -21,7 +19,7 @@ VISITS = "cell,who,n\na,p,30\nb,q,40\nb,r,50\nc,s,60\n"
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(charts, "draw_scores", lambda *_: None)
+    monkeypatch.setattr(outputs, "draw_scores", lambda *_: None)
     for module in (outputs, publishing):
         monkeypatch.setattr(module, "draw_maps", lambda *_: None)
     Path("t.csv").write_text(VISITS)

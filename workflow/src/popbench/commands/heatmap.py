@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from popbench.config.dataset import TotalBudgetConfig
 from popbench.config.heatmap import HeatmapConfig
 from popbench.config.messages import validated
 from popbench.errors import PopbenchError
@@ -29,6 +30,7 @@ _OPTIONS = {
     "people and periods": {
         "person": ("COL", "protect each person, not each row"),
         "max_per_person": ("N", "the most that one person adds in a period"),
+        "counts_people": ("", "or declare that nobody is counted twice in a period"),
         "period": ("COL", "release one map for each period"),
         "periods": ("NAME…", "the periods, in order"),
         "period_edges": ("DATE…", "or dates that bound them, as 2024-01-01"),
@@ -88,6 +90,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, metavar="S", help="seed all noise; the map is then not for publication"
     )
+    parser.add_argument(
+        "--total-budget",
+        nargs=2,
+        metavar=("E", "FILE"),
+        help="charge the published map to the account in FILE, which tables may share, and keep "
+        "all of its releases within E",
+    )
     for heading, options in _OPTIONS.items():
         group = parser.add_argument_group(heading)
         for key, (placeholder, text) in options.items():
@@ -115,13 +124,14 @@ def main(arguments: argparse.Namespace) -> None:
     out = Path(arguments.out)
     try:
         config = validated(HeatmapConfig, given)
+        total = _total_budget(*arguments.total_budget) if arguments.total_budget else None
 
         from popbench.heatmaps.outputs import write_heatmap
 
-        summary = write_heatmap(config, config.label or "Private heatmap", arguments.seed, out)
+        said = write_heatmap(config, config.label or "Private heatmap", arguments.seed, out, total)
     except PopbenchError as error:
         raise PopbenchError(_with_flags(str(error))) from None
-    print(*summary["findings"], sep="\n")
+    print(*said, sep="\n")
     print(f"\nScores and pictures are in {out}. They are as confidential as the data.")
     if not config.publish:
         print("For a map that can be published, add --publish E.")
@@ -131,6 +141,10 @@ def main(arguments: argparse.Namespace) -> None:
         print(f"The map in {out / 'release'} is seeded, so it is not for publication.")
 
 
+def _total_budget(epsilon: str, file: str) -> TotalBudgetConfig:
+    return validated(TotalBudgetConfig, {"epsilon": epsilon, "file": file}, prefix="--total-budget")
+
+
 def _pin(advice: re.Match[str]) -> str:
     flag, value = _flag(advice[1]), advice[2]
     return "add " + {"true": flag, "false": f"--no-{flag[2:]}"}.get(value, f"{flag} {value}")
@@ -138,7 +152,7 @@ def _pin(advice: re.Match[str]) -> str:
 
 def _with_flags(message: str) -> str:
     """The library's messages name config keys; here they are flags."""
-    keys = "|".join(_KEYS)
+    keys = "|".join([*_KEYS, "total_budget"])
     message = re.sub(rf"set `({keys}): (.*?)` beside the file's path in the config", _pin, message)
     message = re.sub(rf"`({keys})`", lambda found: _flag(found[1]), message)
     return re.sub(rf"(?m)^({keys})(\.\d+)?: (?=Input|List)", lambda f: f"{_flag(f[1])}: ", message)

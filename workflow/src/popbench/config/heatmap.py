@@ -58,6 +58,7 @@ class HeatmapConfig(ReadingKeys):
     # People and periods
     person: str | None = None
     max_per_person: int = Field(1, ge=1, le=1_000_000)  # in each period
+    counts_people: bool = False  # with no `person`: nobody is counted twice in a period
     period: str | None = None
     periods: list[str] = Field(default_factory=list, max_length=MAX_PERIODS)
     period_edges: list[date] = Field(default_factory=list, max_length=MAX_PERIODS + 1)
@@ -100,7 +101,7 @@ class HeatmapConfig(ReadingKeys):
     @property
     def unit(self) -> str:
         """What a published map protects."""
-        if self.person:
+        if self.person or self.counts_people:
             return "person"
         return "counted unit" if self.count or self.simulated else "row"
 
@@ -163,7 +164,9 @@ class HeatmapConfig(ReadingKeys):
             self._refuse(("shape_id",), "needs `shapes`")
         if self.shapes:
             self._refuse(("cell_list",), "does not go with `shapes`, which list the cells")
-        if not self.person:
+        if self.person:
+            self._refuse(("counts_people",), "does not go with `person`, who is capped instead")
+        else:
             self._refuse(("max_per_person",), "needs the column `person`")
         if len(set(self.columns)) < len(self.columns):
             raise ValueError("one column is named for two purposes; give each its own.")

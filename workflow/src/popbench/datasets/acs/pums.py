@@ -30,6 +30,8 @@ _FROM_PUMA = {
     "PUMA_GROUP": lambda puma: f"{puma // 100:03}",
     "COUNTY": lambda puma: f"{NY_COUNTY_OF_PUMA_2010.get(puma, UNKNOWN_COUNTY):03}",
 }
+# Since 2017 a serial number has 13 characters and starts with its year.
+_SERIAL_WITH_YEAR = r"20\d\d(?:GQ|HU|\d\d)\d{7}"
 
 
 def read_pums(dataset: DatasetConfig, source: PumsSource, files: Mapping[str, Path]) -> Population:
@@ -139,10 +141,6 @@ def _hierarchy_in(tables: Mapping[str, pd.DataFrame]) -> list[LevelConfig]:
         LevelConfig(column="STATE", values=list(pumas)),
         LevelConfig(column="PUMA", values=pumas),
     ]
-
-
-# Since 2017 a serial number has 13 characters and starts with its year.
-_SERIAL_WITH_YEAR = r"20\d\d(?:GQ|HU|\d\d)\d{7}"
 
 
 def _years_in(table: pd.DataFrame) -> set[int]:

@@ -5,9 +5,8 @@ import math
 import h3.api.basic_int as h3
 import numpy as np
 
-from popbench.heatmaps.geography.map_data import Canvas, Geography, Outline
+from popbench.heatmaps.geography.cells import MAX_CELLS, Canvas, Geography, Outline
 from popbench.heatmaps.geography.rendering import adjacency_of
-from popbench.heatmaps.limits import CELLS
 from popbench.limits import check
 
 Bounds = tuple[float, float, float, float]
@@ -41,7 +40,7 @@ def cover(bounds: Bounds, resolution: int) -> np.ndarray:
     check(
         f"Hexagons at resolution {resolution}",
         expected_cells(bounds, resolution),
-        CELLS,
+        MAX_CELLS,
         "Lower `resolution`, or narrow the map with `bounds` (west, south, east, north).",
     )
     cells = list(h3.get_res0_cells())

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from popbench.errors import PopbenchError
-from popbench.heatmaps.limits import NEIGHBOUR_PAIRS
+from popbench.heatmaps.geography.cells import MAX_NEIGHBOUR_PAIRS
 from popbench.limits import check
 
 NO_DATA = -1
@@ -33,7 +33,7 @@ def within(adjacency: sparse.csr_array, radius: int) -> sparse.csr_array:
     reach = adjacency
     for _ in range(radius - 1):
         most = np.minimum(reach @ np.diff(adjacency.indptr), adjacency.shape[0]).sum()
-        check(f"Neighbours at radius {radius}", int(most), NEIGHBOUR_PAIRS, "Lower the radius.")
+        check(f"Neighbours at radius {radius}", int(most), MAX_NEIGHBOUR_PAIRS, "Lower the radius.")
         reach = _links(reach + reach @ adjacency)
     return reach
 

@@ -81,8 +81,8 @@ def _from_release(path: Path, config: HeatmapConfig) -> PublicLegend:
         raise PopbenchError(
             f"{path} protects each {unit} with a cap of {cap:,}, but this map each {config.unit} "
             f"with a cap of {config.max_per_person:,}, so no one ε describes the series. Keep "
-            "`person`, `count` and `max_per_person` as they were, or start a new series with the "
-            "same `legend` in place of `previous`."
+            "`person`, `count`, `counts_people` and `max_per_person` as they were, or start a new "
+            "series with the same `legend` in place of `previous`."
         )
     return PublicLegend(edges or None, "kept from an earlier release", spent, publishable)
 

@@ -1,4 +1,4 @@
-"""Check the columns of a map's table."""
+"""Read a map's private table, and check its columns."""
 
 import re
 from contextlib import suppress
@@ -10,12 +10,42 @@ import pandas as pd
 
 from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
-from popbench.heatmaps.geography.names import places_of_rows
-from popbench.heatmaps.limits import COUNT
-from popbench.io.tables import read_numbers, rows_at_fault
+from popbench.heatmaps.geography.cells import MAX_COUNT, places_of_rows
+from popbench.io.tables import read_numbers, read_table, rows_at_fault
+from popbench.privacy.public_files import NotPublic, refuse_private
 
+_PUBLIC = ("cell_list", "adjacency", "shapes", "baseline")
 # Forms that cannot be misread, unlike 01/02/2024.
 _PLAIN_DATES = ("%Y/%m/%d", "%Y-%m", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y")
+
+
+def read_private_table(config: HeatmapConfig) -> pd.DataFrame:
+    """Refuses a file that is given as public and is the same one."""
+    path = str(config.table)
+    table = read_table(path, config.columns, pins=config.pins)
+    if table.empty:
+        raise PopbenchError(f"{path} has no rows. Check that it is the file you meant.")
+    for key in _PUBLIC:
+        if public := getattr(config, key):
+            refuse_private(public, [path], f"`{key}`")
+            if key != "shapes" and _holds(public, table):
+                raise NotPublic(public, f"`{key}`")
+    return table
+
+
+def _holds(path: str, table: pd.DataFrame) -> bool:
+    """Whether a file has the table's very rows, as it does after sorting and saving it again."""
+    other = None
+    if table.shape[1] > 1:  # a list may well name just the cells that have one row each
+        with suppress(PopbenchError):
+            other = read_table(path, list(table.columns))
+    if other is None or len(other) != len(table):
+        return False
+    ours, theirs = (
+        sorted(pd.util.hash_pandas_object(rows[table.columns].astype(str), index=False))
+        for rows in (table, other)
+    )
+    return ours == theirs
 
 
 def refuse_rows(table: pd.DataFrame, column: str, bad: np.ndarray, path: str, why: str) -> None:
@@ -34,8 +64,8 @@ def names_in(table: pd.DataFrame, column: str, path: str) -> pd.Series:
 
 def counts_in(table: pd.DataFrame, column: str, path: str, *, whole: bool) -> np.ndarray:
     counts = read_numbers(table, column, path).to_numpy(dtype=float)
-    why = f"A count is a number from 0 to {COUNT:,}; write 0 for an empty cell."
-    refuse_rows(table, column, ~((counts >= 0) & (counts <= COUNT)), path, why)
+    why = f"A count is a number from 0 to {MAX_COUNT:,}; write 0 for an empty cell."
+    refuse_rows(table, column, ~((counts >= 0) & (counts <= MAX_COUNT)), path, why)
     if whole:
         why = "To cap people or publish a map, counts must be whole numbers, not weights or rates."
         refuse_rows(table, column, counts != np.rint(counts), path, why)

@@ -8,20 +8,20 @@ import pandas as pd
 
 from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
-from popbench.heatmaps.geography.map_data import Geography
-from popbench.heatmaps.geography.names import (
+from popbench.heatmaps.geography.cells import (
+    MAX_CELLS,
+    Geography,
     in_natural_order,
     look_alikes,
     places_of,
     places_of_rows,
     some,
     spelled_one_way,
+    tile_canvas,
 )
 from popbench.heatmaps.geography.rendering import adjacency_of
 from popbench.heatmaps.geography.shapes import read_shapes, shape_canvas, touching
-from popbench.heatmaps.geography.tiles import tile_canvas
 from popbench.heatmaps.inputs.columns import names_in
-from popbench.heatmaps.limits import CELLS
 from popbench.io.tables import read_table
 from popbench.limits import check
 
@@ -47,7 +47,7 @@ def named_geography(config: HeatmapConfig, in_table: list[str], notices: list[st
     if not cells:
         source = config.cell_list or config.adjacency or config.table
         raise PopbenchError(f"{source} lists no cells. Add a row for each cell.")
-    check("Cells", len(cells), CELLS, "Use coarser cells.")
+    check("Cells", len(cells), MAX_CELLS, "Use coarser cells.")
 
     outlines = [shapes[name] for name in cells] if shapes else []
     if shapes and not config.adjacency:

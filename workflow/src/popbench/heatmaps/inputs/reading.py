@@ -1,24 +1,30 @@
-"""Turn a table of cells or points into counts on public cells."""
+"""Turn a table of cells or points into counts on public cells, with each person capped."""
 
 import numpy as np
 import pandas as pd
 
 from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
-from popbench.heatmaps import limits
 from popbench.heatmaps.geography import hexagons
-from popbench.heatmaps.geography.map_data import Geography, MapData
-from popbench.heatmaps.geography.names import look_alikes, places_of, places_of_rows, some
-from popbench.heatmaps.inputs.bounding import bounded_counts
+from popbench.heatmaps.geography.cells import (
+    MAX_COUNT,
+    MAX_COUNTS,
+    Geography,
+    MapData,
+    look_alikes,
+    places_of,
+    places_of_rows,
+    some,
+)
 from popbench.heatmaps.inputs.columns import (
     coordinates_in,
     counts_in,
     names_in,
     periods_in,
+    read_private_table,
     refuse_rows,
 )
 from popbench.heatmaps.inputs.named_cells import named_geography
-from popbench.heatmaps.inputs.private_table import read_private_table
 from popbench.heatmaps.inputs.simulated import simulated_map
 from popbench.limits import check
 
@@ -34,7 +40,7 @@ def read_map(config: HeatmapConfig) -> MapData:
     count = np.ones(len(table))
     if config.count:
         count = counts_in(table, config.count, path, whole=bool(config.person or config.publish))
-        check(f"{path}: the sum of counts", int(count.sum()), limits.COUNT, "Split the map.")
+        check(f"{path}: the sum of counts", int(count.sum()), MAX_COUNT, "Split the map.")
     periods, period = periods_in(table, config, path)
     if (period < 0).all():
         raise PopbenchError(
@@ -50,7 +56,7 @@ def read_map(config: HeatmapConfig) -> MapData:
         if config.count and not config.person:
             _check_totals(table, config, cell, count)
     shape = (len(periods), len(geography.cells))
-    check("Periods × cells", shape[0] * shape[1], limits.COUNTS, "Use fewer of either.")
+    check("Periods × cells", shape[0] * shape[1], MAX_COUNTS, "Use fewer of either.")
 
     used = (cell >= 0) & (period >= 0)
     period, cell, count = period[used], cell[used], count[used]
@@ -156,3 +162,30 @@ def _check_totals(
     if count.any() and np.isclose(2 * count[is_called_total].sum(), count.sum()):
         why = "The row is the sum of the others, not a cell. Remove it."
         refuse_rows(table, column, is_called_total & (cell >= 0), path, why)
+
+
+def bounded_counts(
+    person: np.ndarray, period: np.ndarray, cell: np.ndarray, count: np.ndarray, cap: int
+) -> np.ndarray:
+    """What each row keeps, such that a person keeps at most `cap` in each period.
+
+    A person's units are laid out by cell and `cap` of them are taken at even steps, from a start
+    that is a hash of the person's name. The choice depends on that person's rows alone, so
+    removing someone changes nobody else's counts, and no cell or row order is favoured.
+    """
+    if not len(person):
+        return count
+    codes, names = pd.factorize(person)
+    order = np.lexsort((cell, period, codes))
+    codes, period, units = codes[order], period[order], count[order].astype(np.int64)
+    is_first = np.concatenate([[True], (codes[1:] != codes[:-1]) | (period[1:] != period[:-1])])
+    starts, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    running = np.cumsum(units)
+    through = running - (running - units)[starts][group]
+    total = np.maximum(np.add.reduceat(units, starts), 1)[group]
+    hashes = pd.util.hash_array(np.asarray(names, dtype=object)) >> np.uint64(1)
+    start = hashes.astype(np.int64)[codes] % total
+    keep = np.minimum(total, cap)
+    kept = np.empty_like(units)
+    kept[order] = (through * keep + start) // total - ((through - units) * keep + start) // total
+    return kept

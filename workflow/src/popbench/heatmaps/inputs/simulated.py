@@ -5,9 +5,8 @@ from scipy import sparse
 from scipy.ndimage import gaussian_filter
 
 from popbench.config.heatmap import SimulatedMap
-from popbench.heatmaps.geography.map_data import Geography, MapData
+from popbench.heatmaps.geography.cells import Geography, MapData, tile_canvas
 from popbench.heatmaps.geography.rendering import adjacency_of
-from popbench.heatmaps.geography.tiles import tile_canvas
 from popbench.seeding import generator
 
 

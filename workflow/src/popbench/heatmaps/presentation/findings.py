@@ -1,17 +1,17 @@
-"""A map's scores as sentences and short tables, the decision first."""
+"""A map's scores as sentences and short tables, in the `summary.json` that the report renders."""
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from popbench.common.wording import in_full, listed, percent, score
-from popbench.heatmaps.scoring.analysis import Analysis
-from popbench.heatmaps.scoring.decision import LADDER
-from popbench.heatmaps.scoring.scores import chance_overlap
+from popbench.heatmaps.scoring.analysis import LADDER, Analysis
+from popbench.heatmaps.scoring.scores import chance_overlap, metric_name
 from popbench.heatmaps.scoring.sweeps import CURRENT
-from popbench.heatmaps.wording import metric_name
+from popbench.io.files import write_json, write_text
 
 _COSTS = {"noise": "the same map without noise", "total": "the raw truth"}
 _RELEASES = {
@@ -20,6 +20,8 @@ _RELEASES = {
     "moving_legend": "Fresh noise, legend refitted each period",
     "rolling": "Rolling mean",
 }
+FORMAT_VERSION = 1
+NOTICE = "CONFIDENTIAL.txt"
 
 
 def findings(analysis: Analysis) -> list[str]:
@@ -173,3 +175,26 @@ def tables(analysis: Analysis) -> list[dict[str, Any]]:
 
 def _table(caption: str, columns: list[str], rows: list[list[str]]) -> dict[str, Any]:
     return {"caption": caption, "columns": columns, "rows": rows}
+
+
+def write_summary(
+    folder: Path,
+    title: str,
+    findings: list[str],
+    figures: dict[str, str],
+    tables: list[dict[str, Any]],
+) -> None:
+    summary = {
+        "format_version": FORMAT_VERSION,
+        "title": title,
+        "findings": findings,
+        "figures": [{"file": file, "caption": caption} for file, caption in figures.items()],
+        "tables": tables,
+    }
+    write_json(folder / "summary.json", summary)
+    write_text(
+        folder / NOTICE,
+        "The files here are computed from true counts, so they are as confidential as the data.\n"
+        "Only a folder named `release` may be published, and only if its guarantee.json says\n"
+        '"for_publication": true.\n',
+    )

@@ -11,10 +11,9 @@ import pandas as pd
 from popbench.common.figures import sheet
 from popbench.common.style import mechanism_colours
 from popbench.common.wording import in_full, listed, percent, score
-from popbench.heatmaps.presentation.charts import log_axis, plot_means
-from popbench.heatmaps.presentation.summary import write_summary
-from popbench.heatmaps.scoring.scores import chance_overlap, mean_score, score_map
-from popbench.heatmaps.wording import CONFIDENTIAL, metric_name
+from popbench.heatmaps.presentation.drawing import CONFIDENTIAL, log_axis, plot_means
+from popbench.heatmaps.presentation.findings import write_summary
+from popbench.heatmaps.scoring.scores import chance_overlap, mean_score, metric_name, score_map
 from popbench.io.spreadsheet import unguarded
 from popbench.io.tables import write_table
 

@@ -10,6 +10,13 @@ from popbench.common.intervals import Interval, mean_within
 from popbench.errors import PopbenchError
 from popbench.heatmaps.geography.rendering import NO_DATA, Legend, snap
 
+_METRICS = {
+    "band": "band agreement",
+    "spearman": "rank correlation",
+    "empty": "empty-cell agreement",
+    "coloured": "coloured-cell agreement",
+}
+
 
 class RenderedMap:
     """What a viewer reads off one rendered map. One sort serves every score."""
@@ -113,3 +120,7 @@ def score_map(
     return compare(
         RenderedMap(snap(true), legend), RenderedMap(snap(np.maximum(released, 0)), legend), top_k
     )
+
+
+def metric_name(metric: str) -> str:
+    return _METRICS.get(metric) or f"top-{metric.removeprefix('top_')} overlap"

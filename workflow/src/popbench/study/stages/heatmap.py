@@ -1,12 +1,14 @@
 """The job that scores and draws one private map."""
 
-from popbench.heatmaps.jobs import run_heatmap
+from popbench.heatmaps.outputs import write_heatmap
 from popbench.io.files import atomic_path, slug
 from popbench.study.plan import Plan
 
 
 def run(plan: Plan, name: str) -> None:
+    """A study's noise is seeded, so its maps are never for publication."""
     study = plan.study
+    config = study.heatmaps[name].located(study.data_dir)
     with atomic_path(plan.heatmaps / slug(name)) as folder:
         folder.mkdir()
-        run_heatmap(name, study.heatmaps[name], study.data_dir, study.run.seed, folder)
+        write_heatmap(config, config.label or name, study.run.seed, folder)

@@ -1,7 +1,7 @@
 """The job that scores every release as a map of one query."""
 
 from popbench.common.style import dashes
-from popbench.heatmaps.jobs import score_release_maps
+from popbench.heatmaps.presentation.release_maps import score_release_maps
 from popbench.io.files import atomic_path, read_json
 from popbench.study.plan import Plan
 

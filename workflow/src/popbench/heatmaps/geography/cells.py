@@ -1,14 +1,63 @@
-"""Match the names of cells between files."""
+"""A map's public cells: their limits, their names and outlines, and the private counts on them."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+MAX_CELLS = 2_000_000
+MAX_COUNTS = 20_000_000  # periods × cells
+MAX_NEIGHBOUR_PAIRS = 100_000_000
+MAX_COUNT = 10**11  # in one cell; thousandths of it still fit a float and a 64-bit integer
+
+
+# Rings of (x, y) points. A hole winds the other way from the ring around it.
+Outline = list[np.ndarray]
+_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], dtype=float)
 _CODE = re.compile(r"0*([0-9]+)(?:\.0+)?")
+
+
+@dataclass(frozen=True)
+class Canvas:
+    outlines: list[Outline]  # one for each cell
+    extent: tuple[float, float, float, float]  # left, bottom, right, top
+    in_degrees: bool
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Geography:
+    """Public: nothing here may depend on a private record."""
+
+    cells: list[str]
+    adjacency: sparse.csr_array
+    resolution: str  # in words, for the map's face
+    origin: str  # where the list of cells comes from
+    canvas: Callable[[], Canvas]  # made only when a map is drawn
+
+
+@dataclass(frozen=True)
+class MapData:
+    geography: Geography
+    periods: list[str]  # public; [""] for a single map
+    truth: np.ndarray  # (periods, cells)
+    bounded: np.ndarray  # the same after each person's cap
+    notices: list[str]  # about the input, so confidential
+
+
+def tile_canvas(cells: int, remark: str = "") -> Canvas:
+    """Squares for cells without shapes, row by row, in a block that is as square as can be."""
+    columns = math.isqrt(cells - 1) + 1
+    rows, places = np.divmod(np.arange(cells), columns)
+    squares = _SQUARE + np.column_stack([places, -rows])[:, None, :]
+    extent = (0.0, -float(rows[-1]), float(columns), 1.0)
+    return Canvas([[square] for square in squares], extent, in_degrees=False, remark=remark)
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

@@ -8,13 +8,12 @@ import pandas as pd
 from popbench.common.wording import in_full
 from popbench.config.heatmap import HeatmapConfig
 from popbench.errors import PopbenchError
-from popbench.heatmaps.geography.map_data import Geography, MapData
+from popbench.heatmaps.geography.cells import Geography, MapData
 from popbench.heatmaps.geography.rendering import Legend, Renderer
 from popbench.heatmaps.inputs.baseline import MAP_FORMAT_VERSION, PublicLegend, tidy_edges
 from popbench.heatmaps.presentation.drawing import band_labels, draw_maps
-from popbench.heatmaps.scoring.noise import STEPS_PER_COUNT, noise_interval
-from popbench.heatmaps.scoring.periods import rolling_mean
-from popbench.io.files import atomic_path, write_json
+from popbench.heatmaps.scoring.trials import STEPS_PER_COUNT, noise_interval, rolling_mean
+from popbench.io.files import sha256_of, write_json
 from popbench.io.tables import write_table
 from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import Guarantee, guarantee_of
@@ -22,18 +21,14 @@ from popbench.privacy.ledger import Ledger
 from popbench.privacy.noise import NoiseSource, SecureNoise, SeededNoise
 from popbench.privacy.relation import NeighbourRelation
 from popbench.progress import with_progress
+from popbench.release.stored import GUARANTEE
 from popbench.seeding import generator
 
 FOLDER = "release"
 SEEDED = "NOT FOR PUBLICATION: the noise is seeded, so the seed undoes it."
 
 
-def check_can_publish(folder: Path, baseline: PublicLegend, seed: int | None) -> None:
-    if folder.exists() or folder.is_symlink():
-        raise PopbenchError(
-            f"{folder} holds a release already, and a second one would spend ε again. "
-            "Choose another `--out`, or move that folder away if it was never published."
-        )
+def check_baseline(baseline: PublicLegend, seed: int | None) -> None:
     if seed is None and not baseline.publishable:
         raise PopbenchError(
             "The `previous` release was seeded, so its legend is not for publication. "
@@ -41,30 +36,22 @@ def check_can_publish(folder: Path, baseline: PublicLegend, seed: int | None) ->
         )
 
 
-def publish(
-    data: MapData,
-    config: HeatmapConfig,
-    baseline: PublicLegend,
-    title: str,
-    seed: int | None,
-    out: Path,
-) -> None:
-    check_can_publish(out, baseline, seed)
-    noise = SecureNoise() if seed is None else SeededNoise(generator("published map", seed))
-    noisy, guarantee = measure(data, config, noise)
-    # From here on, only public facts and released counts are at hand.
-    with atomic_path(out) as folder:
-        folder.mkdir()
-        _write(noisy, guarantee, data.geography, data.periods, config, baseline, title, folder)
+def noise_for(seed: int | None) -> NoiseSource:
+    return SecureNoise() if seed is None else SeededNoise(generator("published map", seed))
+
+
+def budget_of(data: MapData, config: HeatmapConfig) -> Budget:
+    """Of all the periods together, since someone may be in every one."""
+    assert config.publish is not None
+    return Budget(config.publish * len(data.periods))
 
 
 def measure(
     data: MapData, config: HeatmapConfig, noise: NoiseSource
 ) -> tuple[np.ndarray, Guarantee]:
     assert config.publish is not None
-    total = config.publish * len(data.periods)
     relation = NeighbourRelation(config.unit, periods=len(data.periods))
-    ledger = Ledger(Budget(total), "pure", noise, relation)
+    ledger = Ledger(budget_of(data, config), "pure", noise, relation)
     steps = np.rint(data.bounded).astype(np.int64) * STEPS_PER_COUNT
     noisy = [
         ledger.laplace(
@@ -88,6 +75,11 @@ def measure(
             f"All rows with one '{config.person}' are taken as one person, who adds at most "
             f"{config.max_per_person} to a period's counts."
         )
+    elif config.counts_people:
+        notes.append(
+            "The table is declared to count each person at most once in a period: "
+            "someone who is counted m times has m times the ε."
+        )
     else:
         notes.append(
             f"The guarantee is for each {config.unit}, not each person: "
@@ -102,7 +94,7 @@ def picture_name(period: int, periods: int) -> str:
     return "map.png" if period == periods - 1 else f"map-{period + 1}.png"
 
 
-def _write(
+def write(
     noisy: np.ndarray,
     guarantee: Guarantee,
     geography: Geography,
@@ -112,6 +104,8 @@ def _write(
     title: str,
     folder: Path,
 ) -> None:
+    """Fill a scratch folder. Only public facts and released counts are at hand."""
+    folder.mkdir()
     render = Renderer(geography.adjacency, config.smoothing, config.radius)
     values = [render(c) for c in (rolling_mean(noisy, config.window) if config.rolling else noisy)]
     legend = Legend(config.floor, baseline.edges or tidy_edges(values[0], config))
@@ -131,7 +125,6 @@ def _write(
         "band": np.array(band_labels(legend))[np.concatenate(colours) + 1],
     }
     write_table(pd.DataFrame(table), folder / "map.csv")
-    write_json(folder / "guarantee.json", guarantee.to_json())
     record = {
         "format_version": MAP_FORMAT_VERSION,
         "title": title,
@@ -146,6 +139,8 @@ def _write(
         "face": [warning, *face] if warning else face,
     }
     write_json(folder / "map.json", record)
+    files = {path.name: sha256_of(path) for path in sorted(folder.iterdir())}
+    write_json(folder / GUARANTEE, {**guarantee.to_json(), "files": files})
 
 
 def _face(

@@ -1,1 +1,0 @@
-"""The one map that may be published."""
