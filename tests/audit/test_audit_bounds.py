@@ -6,8 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, binomtest, norm
 
-from popbench.audit.bounds import epsilon_bound, highest_chance, lowest_chance, rho_bound
-from popbench.audit.claim import Claim, gaussian_epsilon, power_of
+from popbench.audit.bounds import (
+    Claim,
+    epsilon_bound,
+    gaussian_epsilon,
+    highest_chance,
+    lowest_chance,
+    power_of,
+    rho_bound,
+)
 from popbench.audit.distinguishing import Event
 
 

@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from popbench.audit import procedure
-from popbench.audit.attacks import ReplayAttack
-from popbench.audit.distinguishing import LowerBounds
+from popbench.audit.distinguishing import LowerBounds, ReplayAttack
 from popbench.audit.experiment import Experiment
 from popbench.audit.neighbours import large_scenarios, small_scenarios
 from popbench.audit.procedure import audit

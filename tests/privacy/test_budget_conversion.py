@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
-from popbench.audit.claim import gaussian_epsilon
+from popbench.audit.bounds import gaussian_epsilon
 from popbench.errors import PopbenchError
 from popbench.privacy.budget import Budget, rho_for
 

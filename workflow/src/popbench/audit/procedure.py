@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from popbench.audit.bounds import CONFIDENCE
-from popbench.audit.claim import Claim, power_of
+from popbench.audit.bounds import CONFIDENCE, Claim, power_of
 from popbench.audit.distinguishing import distinguish
 from popbench.audit.experiment import Experiment, Refused
 from popbench.audit.neighbours import Scenario, large_scenarios, small_scenarios
