@@ -87,6 +87,21 @@ def test_every_value_of_the_coverage_recipe_occurs_in_real_data(real_data):
     assert all(population.marginal([f]).all() for f in range(len(population.codes)))
 
 
+@pytest.mark.parametrize(("state", "rows"), [("AK", 2159), ("WV", 3753), ("WY", 1813)])
+def test_us21_on_real_states_against_pandas(real_data, state, rows):
+    if not (real_data / "acs2021").is_dir():
+        pytest.skip("the three states of 2021 are not here")
+    source = {"kind": "acs_parquet", "folder": "acs2021", "year": 2021}
+    source |= {"recipe": "coverage", "states": [state]}
+    study = parse_config({"data_dir": str(real_data), "datasets": {"d": {"source": source}}}, "t")
+    population = popbench.load_population(study, "d")
+    raw = pd.read_parquet(origins.person_files(study, "d")[state]).head(10_000)
+    kept = raw[(raw["AGEP"] < 65) & (raw["PINCP"] <= 30_000)].assign(AGEP=raw["AGEP"] // 10)
+    assert len(population) == len(kept) == rows and len(population.codes) == 13
+    for codes, feature in zip(population.codes, population.schema.features, strict=True):
+        assert np.array_equal(codes + 1, kept[feature.name]), feature.name
+
+
 def load_changed(folder, file_year, change, hierarchy=None, **source):
     """A simulated file of one year, read under a config that may say another."""
     raw = simulate_state(SimulatedSource(people_per_state=600, year=file_year), "NY")

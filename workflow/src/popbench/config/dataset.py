@@ -30,9 +30,14 @@ class PumsSource(Section):
     rules: bool = False  # add the Census dictionary's rules to `impossible`
 
 
-class AcsSource(PumsSource):
-    kind: Literal["acs"] = "acs"
+class CensusSource(PumsSource):
+    """Real records. A file that is missing is downloaded into `cache_dir`."""
+
     base_url: str = "https://www2.census.gov/programs-surveys/acs/data/pums"
+
+
+class AcsSource(CensusSource):
+    kind: Literal["acs"] = "acs"
 
     @field_validator("year")
     @classmethod
@@ -42,9 +47,14 @@ class AcsSource(PumsSource):
         return year
 
 
-class AcsParquetSource(PumsSource):
+class AcsParquetSource(CensusSource):
     kind: Literal["acs_parquet"] = "acs_parquet"
     folder: str = "acs2024"  # under `data_dir`; holds p_SS.parquet for each state
+
+    @property
+    def has_year(self) -> bool:
+        """The year may be left open, but then a missing file cannot be downloaded."""
+        return "year" in self.model_fields_set
 
 
 class SimulatedSource(PumsSource):

@@ -152,8 +152,7 @@ def _years_in(table: pd.DataFrame) -> set[int]:
 
 
 def _check_year(years: set[int], source: PumsSource, path: Path) -> None:
-    # A folder of Parquet files is not named by its year, so the year may be left open.
-    is_open = isinstance(source, AcsParquetSource) and "year" not in source.model_fields_set
+    is_open = isinstance(source, AcsParquetSource) and not source.has_year
     if years - {source.year} and not is_open:
         raise PopbenchError(
             f"{path} holds records of {', '.join(map(str, sorted(years)))}, but `source.year` is "

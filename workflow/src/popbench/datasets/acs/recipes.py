@@ -1,8 +1,11 @@
 """The public schemas of the ACS datasets, from the Census's data dictionary."""
 
 import math
+from pathlib import Path
 
 from popbench.config.dataset import (
+    AcsParquetSource,
+    CensusSource,
     DatasetConfig,
     FeatureConfig,
     HouseholdConfig,
@@ -15,6 +18,7 @@ from popbench.datasets.acs.pums_files import (
     NY_PUMA_GROUPS_2020,
     STATE_CODES,
     UNKNOWN_COUNTY,
+    person_file,
     postal_code,
 )
 from popbench.datasets.acs.rules import ASKED_OF_ALL_FROM, dictionary_rules
@@ -91,6 +95,15 @@ def states_of(source: PumsSource) -> list[str]:
     if source.states:
         return list(dict.fromkeys(map(postal_code, source.states)))
     return ["NY"] if source.recipe == "state" else [s for s in STATE_CODES if s != "DC"]
+
+
+def real_file(source: CensusSource, state: str, data_dir: str, cache_dir: str) -> Path:
+    """The state's Parquet file if there is one, or else the place of its download."""
+    if isinstance(source, AcsParquetSource):
+        local = Path(data_dir, source.folder, f"p_{STATE_CODES[state]}.parquet")
+        if local.exists() or not source.has_year:
+            return local
+    return person_file(cache_dir, source.year, state)
 
 
 def rows_per_state(source: PumsSource) -> int | None:
