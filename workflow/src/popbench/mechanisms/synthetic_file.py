@@ -4,7 +4,7 @@ import glob
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from popbench.privacy.ledger import Accounting, Ledger
 from popbench.queries.counting import count_leaves, one_way_marginals
 from popbench.queries.workload import Workload
 
-_EPSILON = "{epsilon}"
-_NUMBER = r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)"
+_PLACEHOLDER = re.compile(r"\{(epsilon|seed)\}")
+_NUMBERS = {"epsilon": r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)", "seed": r"(\d+)"}
 
 
 class ScaledFile(Output):
@@ -47,7 +47,13 @@ class SyntheticFile(Mechanism):
     reads_weights: ClassVar[bool] = True
     seconds_per_release: ClassVar[float] = 0.2
 
-    path: str  # may hold {epsilon}, for one file at each ε
+    path: str  # may hold {epsilon} and {seed}, for a file at each ε and for each trial
+    _seed: int | None = None
+
+    def for_seed(self, seed: int) -> Self:
+        trial = self.model_copy()
+        trial._seed = seed
+        return trial
 
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
@@ -75,29 +81,43 @@ class SyntheticFile(Mechanism):
         return (f"Another tool made {self.path}; popbench cannot vouch for its privacy.",)
 
     def input_files(self) -> tuple[str, ...]:
-        paths = self._epsilon_of_files() if _EPSILON in self.path else [self._pattern]
-        return tuple(str(file) for path in paths for file in table_files(path))
+        return tuple(str(file) for path in self._files() for file in table_files(path))
 
     @property
     def _pattern(self) -> str:
         return str(Path(self.path).expanduser())
 
-    def _epsilon_of_files(self) -> dict[str, float]:
-        """Found by value, so that a name may spell ε as 1 or as 1.0."""
-        parts = self._pattern.split(_EPSILON)
-        spelled = re.compile(_NUMBER.join(map(re.escape, parts)))
-        names = sorted(glob.glob("*".join(map(glob.escape, parts))))
-        return {name: float(found[1]) for name in names if (found := spelled.fullmatch(name))}
+    def _files(self) -> dict[str, dict[str, float]]:
+        """Each file that fits, and its placeholders by value, so that ε may be 1 or 1.0."""
+        parts = _PLACEHOLDER.split(self._pattern)
+        texts, keys = parts[::2], parts[1::2]
+        if not keys:
+            return {self._pattern: {}}
+        numbers = [*(_NUMBERS[key] for key in keys), ""]
+        spelled = "".join(re.escape(text) + n for text, n in zip(texts, numbers, strict=True))
+        names = sorted(glob.glob("*".join(map(glob.escape, texts))))
+        return {
+            name: dict(zip(keys[::-1], map(float, found.groups()[::-1]), strict=True))
+            for name in names
+            if (found := re.fullmatch(spelled, name))
+        }
 
     def _file_for(self, epsilon: float) -> str:
-        if _EPSILON not in self.path:
-            return self._pattern
-        files = [name for name, value in self._epsilon_of_files().items() if value == epsilon]
-        if len(files) > 1:
-            raise PopbenchError(f"{files[0]} and {files[1]} are both for one ε. Remove one.")
-        if not files:
+        by_seed = "{seed}" in self.path
+        if by_seed and self._seed is None:
             raise PopbenchError(
-                f"There is no file {self.path.replace(_EPSILON, f'{epsilon:g}')} for ε = "
-                f"{epsilon:g}. Make it, or list this mechanism's ε under `run.subgrids`."
+                f"Only a study fills in the {{seed}} of {self.path}. Name one file."
+            )
+        wanted = {"epsilon": epsilon, "seed": self._seed}
+        files = [name for name, given in self._files().items() if given.items() <= wanted.items()]
+        trial = f"ε = {epsilon:g}" + f" and seed {self._seed}" * by_seed
+        if len(files) > 1:
+            raise PopbenchError(f"{files[0]} and {files[1]} are both for {trial}. Remove one.")
+        if not files:
+            name = _PLACEHOLDER.sub(lambda found: f"{wanted[found[1]]:g}", self.path)
+            fewer = "ε or its number of seeds, which count from 0," if by_seed else "ε"
+            raise PopbenchError(
+                f"There is no file {name} for {trial}. Make it, or list this mechanism's {fewer} "
+                "under `run.subgrids`."
             )
         return files[0]
