@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from studies import ONLY_TABLES, call, run_here, stale_jobs, write_study
+from studies import ONLY_TABLES, call, launched, run_here, stale_jobs, write_study
 
 from popbench import PopbenchError
 from popbench.cli import main
@@ -56,6 +56,10 @@ def test_a_mechanisms_limit_stops_the_study_before_any_work(small_study, capsys,
             ["run.mechanisms=[file]", "mechanisms.file.path='theirs_{epsilon}.csv'"],
             "no file theirs_1.csv",
         ),
+        (
+            ["run.mechanisms=[file]", "mechanisms.file.path='theirs_{seed}.csv'"],
+            "no file theirs_0.csv for ε = 1 and seed 0",
+        ),
         (["run.workloads=[{tables: [sex by jb]}]"], "Did you mean 'job'"),
         ([ONLY_TABLES, "run.mechanisms=[tabular]"], "No mechanism has a workload"),
         (["run.datasets=[us21]", "run.workloads=[{k: 14, queries: 5}]"], "smaller k"),
@@ -83,7 +87,8 @@ def test_a_failed_batch_is_marked_and_is_all_that_runs_again(small_study):
     scored = set(zip(results.errors["mechanism"], results.errors["epsilon"], strict=True))
     assert scored == {("topdown", 1), ("topdown", 2), ("mine", 1)}
     (again,) = stale_jobs(*overrides)
-    assert "/mine/eps2.0/" in again.key
+    (batch,) = launched(*overrides).receipts.stale_batches(again, again.fingerprint)
+    assert (batch.mechanism, batch.epsilon) == ("mine", 2)
 
 
 def test_with_no_results_at_all_the_reason_is_the_error(small_study):

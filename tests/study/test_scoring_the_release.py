@@ -75,3 +75,19 @@ def test_coverage_is_scored_where_the_study_asks_and_the_mechanism_can(small_stu
     assert set(coverage["mechanism"]) == ({"mine"} if margins else set())
     assert coverage["covered"].sum() == coverage["counts"].sum() == 8 * 4 * margins
     assert list(pd.read_csv("out put/tables/coverage.csv")) == list(coverage)
+
+
+def test_an_outside_tool_is_scored_on_its_own_file_for_each_epsilon_and_seed(small_study):
+    people = pd.read_csv("my $(people).csv", dtype=str, keep_default_na=False)
+    moved = {(0.5, 0): 40, (0.5, 1): 30, (1, 0): 20, (1, 1): 0}
+    for (epsilon, seed), count in moved.items():
+        theirs = people.copy()
+        theirs.loc[people.index[people["sex"] == "1"][:count], "sex"] = "2"
+        theirs.to_csv(f"run{seed:02} eps{epsilon:.1f}.csv", index=False)
+    errors = run_here(
+        "run={mechanisms: [file], epsilons: [0.5, 1], seeds: 2}",
+        "run.workloads=[{tables: [{by: [sex], margins: false}]}]",
+        "mechanisms.file.path='run{seed} eps{epsilon}.csv'",
+    ).errors
+    whole = errors[(errors["split"] == "in") & (errors["level"].astype(str) == "0")]
+    assert whole.set_index(["epsilon", "seed"])["mean_abs_error"].to_dict() == moved

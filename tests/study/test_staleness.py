@@ -12,7 +12,7 @@ from studies import ROOT, call, launched, run_here, stale_jobs, write_study
 from popbench import PopbenchError
 from popbench.config.dataset import SimulatedSource
 from popbench.datasets.acs.simulator import write_simulated_files
-from popbench.study import fingerprint, receipts
+from popbench.study import fingerprint, graph
 
 DATA = "my $(people).csv"
 OWN_FILES = (
@@ -60,20 +60,20 @@ def test_a_folder_is_hashed_by_its_names_and_contents(tmp_path):
         lambda: (folder / "a").rename(folder / "b"),
     ):
         change()
-        hashes.append(receipts.content_hash(folder.parent, tmp_path))
+        hashes.append(graph.content_hash(folder.parent, tmp_path))
     assert len(set(hashes)) == 3
 
 
 def test_a_remembered_hash_is_not_used_for_a_file_of_the_same_size_and_date(tmp_path, monkeypatch):
-    monkeypatch.setattr(receipts, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(receipts, "_SETTLED_SECONDS", -1)
+    monkeypatch.setattr(graph, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(graph, "_SETTLED_SECONDS", -1)
     for name in "ab":
         (tmp_path / name).write_text(name)
         os.utime(tmp_path / name, (0, 0))
-    before = receipts.content_hash(tmp_path / "a", tmp_path)
-    assert receipts.content_hash(tmp_path / "a", tmp_path) == before
+    before = graph.content_hash(tmp_path / "a", tmp_path)
+    assert graph.content_hash(tmp_path / "a", tmp_path) == before
     (tmp_path / "b").replace(tmp_path / "a")
-    assert receipts.content_hash(tmp_path / "a", tmp_path) != before
+    assert graph.content_hash(tmp_path / "a", tmp_path) != before
 
 
 def test_results_that_another_directory_overwrote_are_stale(small_study, monkeypatch):

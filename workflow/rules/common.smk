@@ -54,17 +54,21 @@ def minutes(name):
     return lambda wildcards: job_of(name, wildcards).runtime
 
 
+def compilers_first(wildcards):
+    return int(job_of("score", wildcards) in STUDY.compile_first)
+
+
 def workloads_of_batch(wildcards):
-    batch = PLAN.batches["/".join(wildcards)]
+    batch = job_of("score", wildcards).batches[0]
     return [PLAN.workload(batch.dataset, label) for label in batch.workloads]
 
 
 def bounds_of_batch(wildcards):
-    return PLAN.bounds_for(PLAN.batches["/".join(wildcards)])
+    return PLAN.bounds_for(job_of("score", wildcards).batches[0])
 
 
 def all_scores(wildcards):
-    return [PLAN.scores(batch) for batch in PLAN.batches.values()]
+    return [PLAN.score_list(job) for job in PLAN.score_jobs]
 
 
 def all_bounds(wildcards):

@@ -23,7 +23,7 @@ rule bound:
 
 
 rule score:
-    """Make a batch of releases and compare them with the truth."""
+    """Make releases at one ε, or at all if they are quick, and list their files of scores."""
     input:
         changes("score"),
         population=WORK / "populations/{dataset}.npz",
@@ -31,13 +31,14 @@ rule score:
         bounds=bounds_of_batch,
         synthetic_files=user_files("score"),
     output:
-        WORK / "scores/{dataset}/{mechanism}/{epsilon}/{workloads}/{seeds}.npz",
+        WORK / "scores/{dataset}/{mechanism}/{epsilon}/{workloads}/{seeds}.txt",
     log:
         LOGS / "score/{dataset}/{mechanism}/{epsilon}/{workloads}/{seeds}.log",
     benchmark:
         BENCHMARKS / "score/{dataset}/{mechanism}/{epsilon}/{workloads}/{seeds}.tsv"
     conda:
         "../../envs/rules.yaml"
+    priority: compilers_first
     threads: 1
     resources:
         mem_mb=megabytes("score"),
@@ -45,7 +46,7 @@ rule score:
     params:
         command=command("score"),
     shell:
-        # A batch that is killed is noted as failed, so that the others still reach the tables.
+        # A job that is killed is noted as failed, so that the others still reach the tables.
         "({params.command} || {params.command} --died $?) 2>&1 | tee {log:q}"
 
 

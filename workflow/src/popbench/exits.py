@@ -24,6 +24,8 @@ def guarded(work: Callable[[], int | None]) -> int:
         return work() or 0
     except PopbenchError as error:
         print(f"popbench: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(f"popbench: {missing_package(error)}", file=sys.stderr)
     except BrokenPipeError:
         # Our reader, such as `head`, has seen enough. Advice to run again could spend a budget.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -45,6 +47,10 @@ def guarded(work: Callable[[], int | None]) -> int:
         for stop, handler in previous.items():
             signal.signal(stop, handler)
     return 1
+
+
+def missing_package(error: ModuleNotFoundError) -> str:
+    return f"{error}. Install it, or run `make setup` for what `make demo` left out."
 
 
 def _interrupt(*_: object) -> None:

@@ -54,8 +54,7 @@ def workflow_root() -> Path:
 def run_study(path: Path, cores: str, overrides: Sequence[str], flags: Sequence[str]) -> int:
     from popbench.config.loading import read_config_file
     from popbench.config.overrides import with_overrides
-    from popbench.study.launch import SUPERVISED, Launch
-    from popbench.study.preflight import check_study
+    from popbench.study.launch import SUPERVISED, Launch, check_study
 
     study = Launch(with_overrides(read_config_file(path), overrides), str(path))
     check_study(study)
@@ -81,7 +80,8 @@ def run_study(path: Path, cores: str, overrides: Sequence[str], flags: Sequence[
             subprocess.Popen(command, env=environment, pass_fds=[held.fileno()]), study
         )
     report = study.jobs["report", ""]
-    if code == 0 and study.plan.report.exists() and not study.receipts.is_stale(report):
+    # Flags may name a target short of the report. Telling takes a hash of all the code.
+    if code == 0 and study.plan.report.exists() and not (flags and study.receipts.is_stale(report)):
         print(f"Open {study.plan.report} for the results.")
     return code
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from popbench.io.files import atomic_path
-from popbench.study.plan import Plan
+from popbench.study.plan import StudyPlan
 
 _FAILURE = "failure.txt"
 
@@ -35,7 +35,7 @@ def failure_in(scores: Path) -> str | None:
         return archive.read(_FAILURE).decode() if _FAILURE in archive.namelist() else None
 
 
-def incomplete(plan: Plan) -> list[dict[str, Any]]:
+def incomplete(plan: StudyPlan) -> list[dict[str, Any]]:
     """An entry for each mechanism that failed on a dataset, with its first reason."""
     found: dict[tuple[str, str], dict[str, Any]] = {}
     for batch in plan.batches.values():

@@ -1,25 +1,32 @@
-"""Every job of a study, with all that its results depend on."""
+"""Every job of a study, all that its results depend on, and whether they are up to date."""
 
+import hashlib
+import itertools
 import math
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from popbench.common.result_tables import METRICS, VERDICTS
-from popbench.config.dataset import AcsSource
+from popbench.config.dataset import CensusSource
 from popbench.config.study import StudyConfig
 from popbench.datasets import origins
-from popbench.io.files import slug
+from popbench.datasets.acs.pums_files import person_file
+from popbench.io.files import sha256_of, slug, write_text
 from popbench.reporting.figures.names import FIGURES
 from popbench.study.fingerprint import class_hash, fingerprint
-from popbench.study.plan import TABLES, Batch, Plan, workload_key
+from popbench.study.plan import TABLES, Batch, StudyPlan, workload_key
 
-_REFERENCE_ROWS = 200_000
 # A dataset's keys count unless they are listed here, so a new one cannot be forgotten.
 _NOT_SCORED = {"label", "total_budget"}
 _NOT_READ = {*_NOT_SCORED, "size", "delta", "map_query"}
+_LARGE_BYTES = 2**22
+# A file may change again within one tick of a coarse clock, and so keep its dates.
+_SETTLED_SECONDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +43,7 @@ class Job:
     seconds: float = 30
     mem_mb: int = 1500
     mechanism: type | None = None
+    batches: Sequence[Batch] = ()  # of a score job, whose `run` takes one at a time
 
     @property
     def module(self) -> str:
@@ -63,7 +71,7 @@ class Job:
 
 class Graph:
     def __init__(self, study: StudyConfig) -> None:
-        self.study, self.plan = study, Plan(study)
+        self.study, self.plan = study, StudyPlan(study)
         plan = self.plan
         self.tables = [str(plan.tables / name) for name in TABLES]
         self.figures = [str(plan.figures / f"{n}.{end}") for n in FIGURES for end in ("pdf", "png")]
@@ -72,19 +80,31 @@ class Graph:
         if study.run.datasets:
             self.targets += [*self.tables, *self.figures, *self.verdicts, str(plan.release_maps)]
         self.jobs: dict[tuple[str, str], Job] = {}
-        for jobs in (self._preparation(), map(self._score, plan.batches.values()), self._results()):
+        scoring = itertools.starmap(self._score, plan.score_jobs.items())
+        for jobs in (self._preparation(), scoring, self._results()):
             for job in jobs:
                 self.jobs[job.rule, job.key] = job
 
     def of_rule(self, *rules: str) -> list[Job]:
         return [job for job in self.jobs.values() if job.rule in rules]
 
+    @cached_property
+    def compile_first(self) -> set[Job]:
+        """A score job for each module of mechanisms.
+
+        With these ahead, the others find its numba code in the cache and do not compile it too.
+        """
+        by_module = {job.mechanism.__module__: job for job in self.of_rule("score")[::-1]}
+        return set(by_module.values())
+
     def _preparation(self) -> Iterator[Job]:
         study, plan = self.study, self.plan
         for name in study.run.datasets:
             dataset, memory = study.dataset(name), self._memory(name)
-            if isinstance(source := dataset.source, AcsSource):
-                for state, path in origins.person_files(study, name).items():
+            source = dataset.source
+            for state, path in origins.person_files(study, name).items():
+                assert isinstance(source, CensusSource)
+                if path == person_file(study.cache_dir, source.year, state):
                     key = f"{source.year}/{path.stem}"
                     yield Job("download", key, (path, source, state), path, seconds=600, mem_mb=500)
             files, reading = origins.input_files(study, name), dataset.model_dump(exclude=_NOT_READ)
@@ -103,15 +123,16 @@ class Graph:
                 yield (job := Job("workload", key, arguments, output, [people], files, settings))
                 yield Job("bound", key, arguments, plan.bound(name, label), [job], seconds=60)
 
-    def _score(self, batch: Batch) -> Job:
+    def _score(self, key: str, batches: list[Batch]) -> Job:
         study, plan, run = self.study, self.plan, self.study.run
+        batch = batches[0]  # the others differ only in ε
         dataset, mechanism = study.dataset(batch.dataset), plan.mechanisms[batch.mechanism]
         rule = "bound" if mechanism.uses_sensitivity else "workload"
         return Job(
             "score",
-            batch.key,
-            (batch,),
-            plan.scores(batch),
+            key,
+            (),
+            plan.score_list(key),
             after=[self.jobs[rule, workload_key(batch.dataset, w)] for w in batch.workloads],
             files=mechanism.input_files(),
             settings=[
@@ -121,7 +142,8 @@ class Graph:
                 [batch.mechanism in run.paired, plan.with_margins(batch.dataset, batch.mechanism)],
             ],
             mechanism=type(mechanism),
-            seconds=plan.seconds_for(batch) * max((dataset.size or 0) / _REFERENCE_ROWS, 1),
+            batches=batches,
+            seconds=sum(map(plan.seconds_for, batches)) * max(plan.relative_size(batch.dataset), 1),
             mem_mb=self._memory(batch.dataset),
         )
 
@@ -143,3 +165,65 @@ class Graph:
     def _memory(self, dataset: str) -> int:
         """Megabytes, from the declared size, since the data is not read to plan."""
         return 2000 + (self.study.dataset(dataset).size or 1_000_000) // 1500
+
+
+class Receipts:
+    """What each finished job was made from, kept in the results folder.
+
+    Snakemake goes by dates, and keeps its notes in the working directory. So it would miss a file
+    that was replaced by an older one, and results that a run from elsewhere has overwritten.
+    """
+
+    def __init__(self, plan: StudyPlan, state: Path) -> None:
+        """`state` is a folder in which the hashes of large files are remembered."""
+        self._plan, self._folder = plan, plan.state / "receipts"
+        self._hash = cache(lambda file: content_hash(Path(file), state)[:16])
+
+    def file(self, job: Job, batch: Batch | None = None) -> Path:
+        """Each batch of a job has its own, so that one more ε repeats no finished release."""
+        return self._folder / job.rule / f"{(batch or job).key or job.rule}.txt"
+
+    def text(self, job: Job, fingerprint: str) -> str:
+        return " ".join([fingerprint, *map(self._hash, job.sources)]) + "\n"
+
+    def is_stale(self, job: Job) -> bool:
+        """Whether the job's outputs came from other code, settings or files than today's."""
+        if job.batches:
+            return bool(self.stale_batches(job, job.fingerprint))
+        return self._differs(self.file(job), job, job.fingerprint)
+
+    def stale_batches(self, job: Job, fingerprint: str) -> list[Batch]:
+        return [
+            batch
+            for batch in job.batches
+            if not self._plan.scores(batch).exists()
+            or self._differs(self.file(job, batch), job, fingerprint)
+        ]
+
+    def _differs(self, receipt: Path, job: Job, fingerprint: str) -> bool:
+        if not receipt.exists():
+            return True
+        made_with, *hashes = receipt.read_text().split()
+        # A download that was deleted to free the disk has not changed.
+        return made_with != fingerprint or any(
+            Path(file).exists() and self._hash(file) != before
+            for file, before in zip(job.sources, hashes, strict=True)
+        )
+
+
+def content_hash(path: Path, state: Path) -> str:
+    """Of a file, or of all that is in a folder."""
+    if path.is_dir():
+        files = sorted(file for file in path.rglob("*") if file.is_file())
+        listing = [(str(file.relative_to(path)), content_hash(file, state)) for file in files]
+        return hashlib.sha256(ascii(listing).encode()).hexdigest()
+    facts = path.stat()
+    if facts.st_size < _LARGE_BYTES or time.time() - facts.st_ctime < _SETTLED_SECONDS:
+        return sha256_of(path)
+    # Neither a copy, a move nor a restored date keeps a file's time of last change.
+    name = (facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+    remembered = state / "hashes" / "-".join(map(str, name))
+    with suppress(FileNotFoundError):
+        return remembered.read_text()
+    write_text(remembered, digest := sha256_of(path))
+    return digest

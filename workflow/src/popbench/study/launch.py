@@ -1,6 +1,5 @@
-"""What the Snakefile needs from the library."""
+"""Start a study: refuse from public facts alone one that could not finish, then serve Snakemake."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -9,13 +8,22 @@ import sys
 from pathlib import Path
 from typing import IO, Any
 
+from popbench.config.dataset import (
+    AcsParquetSource,
+    DatasetConfig,
+    LevelConfig,
+    PumsSource,
+    TableSource,
+)
 from popbench.config.loading import parse_config
+from popbench.data.schema import Schema
+from popbench.datasets.acs import recipes
 from popbench.errors import PopbenchError
 from popbench.io.files import write_text
+from popbench.mechanisms.base import check_release
 from popbench.study.faults import faults_file, noted_faults
-from popbench.study.graph import Graph, Job
-from popbench.study.preflight import check_study
-from popbench.study.receipts import Receipts
+from popbench.study.graph import Graph, Job, Receipts
+from popbench.study.plan import StudyPlan
 
 _STATE = Path(".snakemake") / "popbench"
 # Set by `popbench run`, which has checked the study and holds the lock for its Snakemake.
@@ -40,18 +48,18 @@ class Launch(Graph):
         return shlex.join([python, "-P", "-u", "-m", "popbench.study.job", job.rule, *words])
 
     def lock(self) -> IO[str]:
-        """Hold the results folder against other runs, until the returned file is closed."""
+        """Hold the results folder against other runs, until all who share the file close it."""
+        from filelock import lock_descriptor
+
         self.plan.state.mkdir(parents=True, exist_ok=True)
         # Opened to append, since a shared file system locks only what is open for writing.
         held = open(self.plan.state / "lock", "a")  # noqa: SIM115
-        try:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not lock_descriptor(held.fileno(), blocking=False):
             held.close()
             raise PopbenchError(
                 f"Another run is writing to {self.plan.results}. Wait for it to end, or "
                 "choose another folder with `--config results_dir=FOLDER`."
-            ) from None
+            )
         return held
 
     def start(self) -> None:
@@ -86,3 +94,82 @@ def launch(config: dict[str, Any], origin: str, check: bool = True) -> Launch:
         return study
     except PopbenchError as error:
         sys.exit(f"popbench: {error}")
+
+
+def check_study(graph: Graph) -> None:
+    _check_files(graph)
+    plan = graph.plan
+    for name in graph.study.run.mechanisms if graph.study.run.datasets else ():
+        idle = not any(plan.scored[dataset, name] for dataset in graph.study.run.datasets)
+        if idle and plan.mechanisms[name].needs_tables:
+            print(f"popbench: '{name}' is skipped, since none of its workloads is made of tables.")
+    for batch in plan.batches.values():
+        for seed in batch.seeds:
+            plan.mechanism_of(batch, seed).check_epsilon(batch.epsilon)
+    for dataset in graph.study.run.datasets:
+        if not plan.labels_of(dataset):
+            raise PopbenchError(
+                f"No mechanism has a workload on '{dataset}'. Check `datasets` and `mechanisms` "
+                "under run.workloads, or list `tables` there."
+            )
+        _check_limits(plan, dataset)
+
+
+def _check_files(graph: Graph) -> None:
+    downloads = {str(job.output) for job in graph.of_rule("download")}
+    for path in dict.fromkeys(file for job in graph.jobs.values() for file in job.files):
+        if path not in downloads and not (Path(path).is_file() or Path(path).is_dir()):
+            raise PopbenchError(
+                f"{path}: no such file. Paths in a config are relative to the working "
+                f"directory, {Path.cwd()}. For the ready studies, name the data's folder with "
+                "`--config data_dir=FOLDER`."
+            )
+    # A mistyped `data_dir` would otherwise start a large download without a word.
+    missing = [job for job in graph.of_rule("download") if not Path(job.output).exists()]
+    if count := sum(isinstance(job.arguments[1], AcsParquetSource) for job in missing):
+        print(
+            f"popbench: {graph.study.data_dir} lacks {count} of the states' files, so the Census's "
+            f"go into {graph.study.cache_dir}. If you have them, use `--config data_dir=FOLDER`.",
+            file=sys.stderr,
+        )
+
+
+def _check_limits(plan: StudyPlan, dataset: str) -> None:
+    from popbench.metrics.map_answers import map_query
+    from popbench.study.stages.workload import splits_of
+
+    schema = _public_schema(plan, dataset)
+    map_query(plan.study.dataset(dataset).map_query, schema)
+    known = {label: splits_of(plan, dataset, label, schema)[0] for label in plan.labels_of(dataset)}
+    for name, mechanism in plan.mechanisms.items():
+        margins = plan.with_margins(dataset, name)
+        for label in plan.scored[dataset, name]:
+            try:
+                check_release(mechanism, schema, known[label], margins=margins)
+            except PopbenchError as error:
+                raise PopbenchError(
+                    f"'{name}' cannot run on '{dataset}' with the workload '{label}'. {error} "
+                    "Or take it out of run.mechanisms."
+                ) from None
+
+
+def _public_schema(plan: StudyPlan, name: str) -> Schema:
+    from popbench.datasets.schemas import build_schema
+    from popbench.datasets.sources import load_population
+
+    dataset = plan.study.dataset(name)
+    if isinstance(source := dataset.source, PumsSource):
+        dataset = recipes.with_recipe(dataset, source)
+        return build_schema(dataset if dataset.hierarchy else _fewest_pumas(dataset, source))
+    if isinstance(source, TableSource):
+        return build_schema(dataset)
+    # A file of blocks is its own list of regions.
+    return load_population(plan.study, name).schema
+
+
+def _fewest_pumas(dataset: DatasetConfig, source: PumsSource) -> DatasetConfig:
+    """The PUMAs will come from files that may not be here yet, but each state has one."""
+    states = recipes.states_of(source)
+    levels = [LevelConfig(column="STATE", values=states)] if states[1:] else []
+    levels.append(LevelConfig(column="PUMA", values=["00100"]))
+    return dataset.model_copy(update={"hierarchy": levels, "inhabited": None})

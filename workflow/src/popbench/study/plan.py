@@ -10,11 +10,15 @@ from popbench.common.result_tables import RESULT_TABLES
 from popbench.config.study import StudyConfig, Subgrid, WorkloadConfig
 from popbench.io.files import slug
 from popbench.mechanisms.base import Mechanism
+from popbench.mechanisms.synthetic_file import SyntheticFile
 
-# A job pays about a second to start, so quick releases share one.
-_SECONDS_PER_JOB = 60
-_MOST_SEEDS_PER_JOB = 20
-_QUICK_SECONDS = 0.5
+# A job pays a second or two to start, so quick releases share one.
+_SECONDS_PER_BATCH = 60
+_MOST_SEEDS_PER_BATCH = 20
+_QUICK_RELEASE_SECONDS = 0.5
+_QUICK_BATCH_SECONDS = 20
+_REFERENCE_ROWS = 200_000  # for which mechanisms state their seconds
+_FEWEST_ROWS = 30_000  # below this, a release is hardly quicker
 
 TABLES = (
     *(f"{name}.csv" for name in RESULT_TABLES),
@@ -26,7 +30,7 @@ Parts = tuple[WorkloadConfig, ...]  # the workloads that one release answers
 
 @dataclass(frozen=True)
 class Batch:
-    """The releases of one job."""
+    """The releases whose scores share a file."""
 
     dataset: str
     mechanism: str
@@ -34,9 +38,10 @@ class Batch:
     workloads: tuple[str, ...]
     seeds: range
     key: str
+    job: str  # the key of the job that makes it
 
 
-class Plan:
+class StudyPlan:
     def __init__(self, study: StudyConfig) -> None:
         self.study = study
         self.results = Path(study.results_dir)
@@ -67,6 +72,14 @@ class Plan:
     def batches(self) -> dict[str, Batch]:
         return {batch.key: batch for pair in self.scored for batch in self._batches_of(*pair)}
 
+    @cached_property
+    def score_jobs(self) -> dict[str, list[Batch]]:
+        """The batches of each job, by its key."""
+        jobs: dict[str, list[Batch]] = {}
+        for batch in self.batches.values():
+            jobs.setdefault(batch.job, []).append(batch)
+        return jobs
+
     def labels_of(self, dataset: str) -> list[str]:
         used = (self.scored[dataset, name] for name in self.mechanisms)
         return list(dict.fromkeys(itertools.chain(*used)))
@@ -75,6 +88,10 @@ class Plan:
         """The workload that a plain `popbench release` answers, if the study scores it."""
         label = _label(tuple(self.study.workloads_for(dataset, mechanism)))
         return label if label in self.scored[dataset, mechanism] else None
+
+    def mechanism_of(self, batch: Batch, seed: int) -> Mechanism:
+        mechanism = self.mechanisms[batch.mechanism]
+        return mechanism.for_seed(seed) if isinstance(mechanism, SyntheticFile) else mechanism
 
     def releases_in(self, batch: Batch) -> int:
         each = len(batch.workloads) if self.mechanisms[batch.mechanism].uses_workload else 1
@@ -88,6 +105,10 @@ class Plan:
     def seconds_for(self, batch: Batch) -> float:
         """A rough guess, for time limits and progress."""
         return 1 + self.releases_in(batch) * self._seconds_each(batch.dataset, batch.mechanism)
+
+    def relative_size(self, dataset: str) -> float:
+        rows = self.study.dataset(dataset).size or _REFERENCE_ROWS
+        return max(rows, _FEWEST_ROWS) / _REFERENCE_ROWS
 
     def population(self, dataset: str) -> Path:
         return self.work / "populations" / f"{slug(dataset)}.npz"
@@ -107,6 +128,10 @@ class Plan:
 
     def scores(self, batch: Batch) -> Path:
         return self.work / "scores" / f"{batch.key}.npz"
+
+    def score_list(self, job: str) -> Path:
+        """Names a job's files of scores, whose number a Snakemake rule cannot vary."""
+        return self.work / "scores" / f"{job}.txt"
 
     def _scored(self, dataset: str, mechanism: str) -> Iterator[Parts]:
         """Each workload alone, with the whole ε, and then all of them sharing it."""
@@ -134,13 +159,21 @@ class Plan:
         labels = tuple(self.scored[dataset, name])
         groups: dict[str, tuple[str, ...]] = {slug(label): (label,) for label in labels}
         seconds = self._seconds_each(dataset, name)
-        if labels and (seconds < _QUICK_SECONDS or not mechanism.uses_workload):
+        if labels and (seconds < _QUICK_RELEASE_SECONDS or not mechanism.uses_workload):
             groups = {"all": labels}
-        size = max(int(min(_SECONDS_PER_JOB / max(seconds, 1), _MOST_SEEDS_PER_JOB)), 1)
+        seconds *= min(self.relative_size(dataset), 1)
+        size = max(int(min(_SECONDS_PER_BATCH / max(seconds, 1), _MOST_SEEDS_PER_BATCH)), 1)
         for epsilon, group, first in itertools.product(epsilons, groups, seeds[::size]):
             block = seeds[first : first + size]
-            key = f"{slug(dataset)}/{slug(name)}/eps{epsilon!r}/{group}/seeds{first}-{block[-1]}"
-            yield Batch(dataset, name, epsilon, groups[group], block, key)
+            start, end = f"{slug(dataset)}/{slug(name)}", f"{group}/seeds{first}-{block[-1]}"
+            key = f"{start}/eps{epsilon!r}/{end}"
+            # Not by the number of ε, so that one more moves no batch to another job.
+            releases = len(block) * (len(groups[group]) if mechanism.uses_workload else 1)
+            job = f"{start}/all/{end}" if releases * seconds <= _QUICK_BATCH_SECONDS else key
+            yield Batch(dataset, name, epsilon, groups[group], block, key, job)
+
+
+Plan = StudyPlan
 
 
 def workload_key(dataset: str, label: str) -> str:

@@ -1,7 +1,7 @@
 """`tables/study.json`: what reports need to know of a study beside its numbers."""
 
 import platform
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Any
 
 from popbench import __version__
@@ -10,7 +10,7 @@ from popbench.config.dataset import PumsSource
 from popbench.datasets import origins
 from popbench.io.files import read_json
 from popbench.study.faults import failure_in, incomplete
-from popbench.study.plan import Plan
+from popbench.study.plan import StudyPlan
 
 CONFIDENTIAL = (
     "These results are computed from true answers, so they are as confidential as the data."
@@ -18,7 +18,7 @@ CONFIDENTIAL = (
 _PACKAGES = ("snakemake", "numpy", "numba", "scipy", "pandas", "mbi", "jax", "opendp")
 
 
-def provenance(plan: Plan) -> dict[str, Any]:
+def provenance(plan: StudyPlan) -> dict[str, Any]:
     study = plan.study
     config = study.model_dump(mode="json", exclude_none=True, exclude={"results_dir"})
     config["datasets"] = {name: config["datasets"][name] for name in study.run.datasets}
@@ -48,12 +48,12 @@ def provenance(plan: Plan) -> dict[str, Any]:
         "versions": {
             "popbench": __version__,
             "python": platform.python_version(),
-            **{package: version(package) for package in _PACKAGES},
+            **{name: found.version for name in _PACKAGES for found in distributions(name=name)},
         },
     }
 
 
-def _mechanism(plan: Plan, name: str) -> dict[str, Any]:
+def _mechanism(plan: StudyPlan, name: str) -> dict[str, Any]:
     mechanism = plan.mechanisms[name]
     return {
         "label": plan.study.mechanism_label(name),
@@ -66,7 +66,7 @@ def _mechanism(plan: Plan, name: str) -> dict[str, Any]:
     }
 
 
-def _dataset(plan: Plan, name: str) -> dict[str, Any]:
+def _dataset(plan: StudyPlan, name: str) -> dict[str, Any]:
     study, source = plan.study, plan.study.dataset(name).source
     return {
         "label": origins.dataset_label(study, name),

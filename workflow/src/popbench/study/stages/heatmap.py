@@ -2,10 +2,10 @@
 
 from popbench.heatmaps.outputs import write_heatmap
 from popbench.io.files import atomic_path, slug
-from popbench.study.plan import Plan
+from popbench.study.plan import StudyPlan
 
 
-def run(plan: Plan, name: str) -> None:
+def run(plan: StudyPlan, name: str) -> None:
     """A study's noise is seeded, so its maps are never for publication."""
     study = plan.study
     config = study.heatmaps[name].located(study.data_dir)

@@ -6,10 +6,10 @@ from popbench.datasets import origins
 from popbench.datasets.sources import load_population
 from popbench.errors import PopbenchError
 from popbench.io.files import sha256_of, write_json
-from popbench.study.plan import Plan
+from popbench.study.plan import StudyPlan
 
 
-def run(plan: Plan, name: str) -> None:
+def run(plan: StudyPlan, name: str) -> None:
     study = plan.study
     population = load_population(study, name)
     if not len(population):

@@ -3,10 +3,10 @@
 from popbench.common.style import dashes
 from popbench.heatmaps.presentation.release_maps import score_release_maps
 from popbench.io.files import atomic_path, read_json
-from popbench.study.plan import Plan
+from popbench.study.plan import StudyPlan
 
 
-def run(plan: Plan) -> None:
+def run(plan: StudyPlan) -> None:
     study = read_json(plan.tables / "study.json")
     mechanisms = study["mechanisms"]
     labels = {

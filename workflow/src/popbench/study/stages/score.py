@@ -13,14 +13,15 @@ from popbench.progress import with_progress
 from popbench.queries.sensitivity import Sensitivity
 from popbench.queries.workload import Workload
 from popbench.seeding import generator
-from popbench.study.plan import Batch, Plan
+from popbench.study.plan import Batch, StudyPlan
 from popbench.study.stored import ScoreWriter, load_workloads, writing_scores
 from popbench.usage import peak_mib
 
 
-def run(plan: Plan, batch: Batch) -> None:
+def run(plan: StudyPlan, batch: Batch, since: float) -> None:
+    """`since` is the CPU time that the job's earlier batches have accounted for."""
     study, mechanism = plan.study, plan.mechanisms[batch.mechanism]
-    start_up = time.process_time()
+    start_up = time.process_time() - since
     population = Population.load(plan.population(batch.dataset))
     schema = population.schema
     budget = study.dataset(batch.dataset).budget(batch.epsilon, schema.max_household_size)
@@ -36,7 +37,12 @@ def run(plan: Plan, batch: Batch) -> None:
                 names = (study.run.seed, batch.dataset, batch.mechanism, batch.epsilon, seed)
                 rng, began = generator(*names, *aimed_at), time.process_time()
                 release = make_release(
-                    mechanism, population, workload, budget, rng, margins=margins
+                    plan.mechanism_of(batch, seed),
+                    population,
+                    workload,
+                    budget,
+                    rng,
+                    margins=margins,
                 )
                 releasing += time.process_time() - began
                 for label, truth in truths.items():
@@ -47,13 +53,13 @@ def run(plan: Plan, batch: Batch) -> None:
             "releases": plan.releases_in(batch),
             "start_up_seconds": start_up,
             "release_seconds": releasing,
-            "job_seconds": time.process_time(),
+            "job_seconds": time.process_time() - since,
             "peak_mib": peak_mib(),
         }
         out.add("timings", {}, [timing])
 
 
-def _truth(plan: Plan, batch: Batch, label: str, population: Population) -> Truth:
+def _truth(plan: StudyPlan, batch: Batch, label: str, population: Population) -> Truth:
     splits = load_workloads(plan.workload(batch.dataset, label), population.schema)
     if plan.bounds_for(batch):
         proven = read_json(plan.bound(batch.dataset, label))

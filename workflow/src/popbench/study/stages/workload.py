@@ -5,11 +5,11 @@ from popbench.data.schema import Schema
 from popbench.datasets.workloads import release_workload, study_workloads
 from popbench.errors import PopbenchError
 from popbench.queries.workload import Workload
-from popbench.study.plan import Plan
+from popbench.study.plan import StudyPlan
 from popbench.study.stored import save_workloads
 
 
-def run(plan: Plan, dataset: str, label: str) -> None:
+def run(plan: StudyPlan, dataset: str, label: str) -> None:
     schema = Population.load(plan.population(dataset)).schema
     known, unknown = splits_of(plan, dataset, label, schema)
     first, *others = plan.workloads[label]
@@ -21,7 +21,9 @@ def run(plan: Plan, dataset: str, label: str) -> None:
     save_workloads(plan.workload(dataset, label), known, unknown)
 
 
-def splits_of(plan: Plan, dataset: str, label: str, schema: Schema) -> tuple[Workload, Workload]:
+def splits_of(
+    plan: StudyPlan, dataset: str, label: str, schema: Schema
+) -> tuple[Workload, Workload]:
     """The known and the unknown queries."""
     parts = plan.workloads[label]
     if parts[1:]:
