@@ -6,17 +6,28 @@ BIN := .venv/bin
 
 .PHONY: setup demo test lint bench graph lock
 
+# pip would compile every file on one core, the packages' own tests too.
+INSTALL := $(BIN)/pip install --quiet --no-deps --no-compile
+COMPILE := $(BIN)/python -m compileall -qq -j $(CORES) -x '/tests/' .venv/lib workflow/src
+
 setup: .venv/installed
 
-.venv/installed: envs/requirements.lock pyproject.toml
+# What the demo and a release need. The full set-up adds to it.
+.venv/installed-core: envs/core.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
 		"popbench needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement envs/requirements.lock
-	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	$(INSTALL) --requirement envs/core.lock
+	$(INSTALL) --no-build-isolation --editable .
+	-$(COMPILE)
 	touch $@
 
-demo: setup
+.venv/installed: .venv/installed-core envs/requirements.lock
+	$(INSTALL) --requirement envs/requirements.lock
+	-$(COMPILE)
+	touch $@
+
+demo: .venv/installed-core
 	$(BIN)/popbench demo --cores $(CORES)
 
 test: setup
@@ -36,7 +47,11 @@ graph: setup
 	$(BIN)/snakemake --rulegraph --config 'heatmaps={city: {simulated: {}}}' \
 		'run={mechanisms: [topdown_zcdp]}' | dot -Tsvg -Grankdir=LR -o docs/rule_graph.svg
 
+LOCK := uv pip compile pyproject.toml --universal --python-version 3.11 \
+	--no-header --no-annotate --quiet
+
 # Needs uv on the PATH.
 lock:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet --output-file envs/requirements.lock
+	$(LOCK) --all-extras --output-file envs/requirements.lock
+	$(LOCK) --extra editable --constraints envs/requirements.lock \
+		--excludes envs/not_in_core.txt --output-file envs/core.lock

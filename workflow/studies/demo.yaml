@@ -1,4 +1,4 @@
-# The whole pipeline in about two minutes, on simulated people: `popbench demo`.
+# The whole pipeline in about a minute, on simulated people: `popbench demo`.
 # The grid and the models are smaller than the paper's, so its figures show the method and
 # say nothing of any real place.
 title: Demo on simulated data
@@ -28,8 +28,7 @@ run:
     # The paper has 137, 1,295 and 3,196 queries.
     - {k: 1, queries: 40, datasets: &paper [sim_state, sim_country], mechanisms: [topdown, mst, zeros]}
     - {k: 2, queries: 200, datasets: *paper, mechanisms: [topdown, mst, zeros]}
-    - {k: 3, queries: 20, datasets: *paper, mechanisms: [topdown_zcdp, mst, zeros]}
-    - {k: 3, queries: 400, datasets: *paper}
+    - {k: 3, queries: 400, datasets: *paper, mechanisms: [topdown, mst, hpd_fixed, hpd_gen, zeros]}
 mechanisms: # in full: 1,000 components, 100 rounds, 512 wide at a learning rate of 0.0001
   hpd_fixed: {components: 100, rounds: 40}
   hpd_gen: {components: 100, rounds: 40, width: 64, inputs: 64, learning_rate: 0.002}
