@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -54,7 +55,9 @@ def test_a_second_run_does_nothing_and_one_more_epsilon_runs_only_itself(finishe
     folder, results, _ = finished
     before = scores_in(results)
     assert "Nothing to be done" in call(folder, *RUN, "--cores", 2)
-    call(folder, *RUN, "--cores", 2, "--config", "run.epsilons=[0.5, 1, 2]")
+    more = (*RUN, "--cores", 2, "--config", "run.epsilons=[0.5, 1, 2]")
+    assert re.search(r"(?m)^score +2$", call(folder, *more, "-n", "--rerun-triggers", "mtime"))
+    call(folder, *more)
     after = scores_in(results)
     assert before.items() <= after.items() and len(after) == len(before) + 2
 

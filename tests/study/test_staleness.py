@@ -13,6 +13,7 @@ from popbench import PopbenchError
 from popbench.config.dataset import SimulatedSource
 from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.study import fingerprint, graph
+from popbench.study.job import run_job
 
 DATA = "my $(people).csv"
 OWN_FILES = (
@@ -42,6 +43,23 @@ def test_every_input_file_is_followed_by_content_and_not_by_date(small_study):
         assert [job.rule for job in stale_jobs(*OWN_FILES)] == rules, name
         Path(name).write_bytes(before)
         assert not stale_jobs(*OWN_FILES), name
+
+
+def test_a_job_makes_what_is_missing_and_everything_when_it_is_forced(small_study):
+    run_here("run.epsilons=[1, 2]")
+    study = launched("run.epsilons=[1, 2]")
+    (job,) = study.of_rule("score")
+    files = [study.plan.scores(batch) for batch in job.batches]
+
+    def remade():
+        for file in filter(Path.exists, files):
+            os.utime(file, (0, 0))
+        run_job(study.config_file, job.rule, job.key, job.fingerprint, None)
+        return [file.stat().st_mtime > 0 for file in files]
+
+    files[1].unlink()
+    assert remade() == [False, True]
+    assert remade() == [True, True]
 
 
 def test_deleting_the_downloads_reruns_nothing(small_study):

@@ -27,12 +27,16 @@ def changes(name):
     """Adds no file, but reruns a job whose code, settings or user's files have changed."""
 
     def rerun_if_stale(wildcards):
-        if workflow.is_main_process and RerunTrigger.PARAMS in workflow.rerun_triggers:
+        if workflow.is_main_process:
             job = job_of(name, wildcards)
-            by_old_name = name == "score" and any(
-                forced.name == "release" for forced in workflow.dag.forcerules
-            )
-            if by_old_name or STUDY.receipts.is_stale(job):
+            # Snakemake sees only a job's list of scores, and not that one of them is missing.
+            rerun = not all(PLAN.scores(batch).exists() for batch in job.batches)
+            if RerunTrigger.PARAMS in workflow.rerun_triggers:
+                by_old_name = name == "score" and any(
+                    forced.name == "release" for forced in workflow.dag.forcerules
+                )
+                rerun = by_old_name or STUDY.receipts.is_stale(job)
+            if rerun:
                 workflow.dag.forcefiles.add(str(job.output))
         return []
 
