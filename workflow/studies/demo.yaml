@@ -1,10 +1,10 @@
-# The whole pipeline in about a minute, on simulated people: `popbench demo`.
+# The whole pipeline in a minute or two, on simulated people: `popbench demo`.
 # The grid and the models are smaller than the paper's, so its figures show the method and
 # say nothing of any real place.
 title: Demo on simulated data
 results_dir: results/demo
 run:
-  # An office's tables, then the paper's two kinds of data with 30,000 people in place of 200,000.
+  # An office's tables, then the paper's two kinds of data at a seventh of their size or less.
   datasets: [sim_office, sim_state, sim_country]
   mechanisms: [fusion, topdown_tables, topdown, topdown_zcdp, mst, hpd_fixed, hpd_gen]
   epsilons: [0.125, 1, 3] # the paper has six
@@ -34,6 +34,8 @@ mechanisms: # in full: 1,000 components, 100 rounds, 512 wide at a learning rate
   hpd_gen: {components: 100, rounds: 40, width: 64, inputs: 64, learning_rate: 0.002}
   fusion: {components: 48, fits: 2, steps: 200, probes: 10000}
 datasets:
+  sim_country: # ten states in place of 51
+    source: {states: [AL, AZ, CO, GA, IA, MA, MI, OR, TX, WY], people_per_state: 6000}
   sim_office:
     label: An office's three states
     size: 30000
@@ -60,4 +62,4 @@ datasets:
       HICOV: {values: [1, 2], labels: {1: Insured, 2: Not insured}}
       DIS: {values: [1, 2], labels: {1: With a disability, 2: Without a disability}}
 heatmaps:
-  demo: {label: A simulated city, simulated: {periods: 3}, publish: 0.5}
+  demo: {label: A simulated city, simulated: {periods: 3}, draws: 20, sweeps: false, publish: 0.5}
