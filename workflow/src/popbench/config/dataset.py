@@ -16,6 +16,7 @@ from popbench.io.text import clean
 from popbench.privacy.budget import Budget
 
 Recipe = Literal["state", "coverage", "nation"]
+_CENSUS_URL = "https://www2.census.gov/programs-surveys/acs/data/pums"
 
 
 class PumsSource(Section):
@@ -30,14 +31,9 @@ class PumsSource(Section):
     rules: bool = False  # add the Census dictionary's rules to `impossible`
 
 
-class CensusSource(PumsSource):
-    """Real records. A file that is missing is downloaded into `cache_dir`."""
-
-    base_url: str = "https://www2.census.gov/programs-surveys/acs/data/pums"
-
-
-class AcsSource(CensusSource):
+class AcsSource(PumsSource):
     kind: Literal["acs"] = "acs"
+    base_url: str = _CENSUS_URL
 
     @field_validator("year")
     @classmethod
@@ -47,14 +43,19 @@ class AcsSource(CensusSource):
         return year
 
 
-class AcsParquetSource(CensusSource):
+class AcsParquetSource(PumsSource):
     kind: Literal["acs_parquet"] = "acs_parquet"
     folder: str = "acs2024"  # under `data_dir`; holds p_SS.parquet for each state
+    base_url: str = _CENSUS_URL
 
     @property
     def has_year(self) -> bool:
         """The year may be left open, but then a missing file cannot be downloaded."""
         return "year" in self.model_fields_set
+
+
+# Real records. A file that is missing is downloaded into `cache_dir`.
+CensusSource = AcsSource | AcsParquetSource
 
 
 class SimulatedSource(PumsSource):
