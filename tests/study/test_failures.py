@@ -9,6 +9,8 @@ from studies import ONLY_TABLES, call, launched, run_here, stale_jobs, write_stu
 from popbench import PopbenchError
 from popbench.cli import main
 from popbench.reporting import load_results
+from popbench.study.provenance import provenance
+from popbench.study.stored import load_rows, writing_scores
 
 PLUG_INS = """
 import os, signal
@@ -89,6 +91,18 @@ def test_a_failed_batch_is_marked_and_is_all_that_runs_again(small_study):
     (again,) = stale_jobs(*overrides)
     (batch,) = launched(*overrides).receipts.stale_batches(again, again.fingerprint)
     assert (batch.mechanism, batch.epsilon) == ("mine", 2)
+
+
+def test_one_release_without_a_guarantee_voids_its_mechanisms(small_study):
+    overrides = ("run.mechanisms=[topdown_zcdp]", "run.epsilons=[1, 2]")
+    assert run_here(*overrides).study["mechanisms"]["topdown_zcdp"]["accounting"] == "zcdp"
+    plan = launched(*overrides).plan
+    last = plan.scores([*plan.batches.values()][-1])
+    rows = load_rows(last)
+    rows["guarantees"][0]["accounting"] = "none"
+    with writing_scores(last) as out:
+        out.rows = rows
+    assert provenance(plan)["mechanisms"]["topdown_zcdp"]["accounting"] == "none"
 
 
 def test_with_no_results_at_all_the_reason_is_the_error(small_study):

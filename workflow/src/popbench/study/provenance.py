@@ -11,6 +11,7 @@ from popbench.datasets import origins
 from popbench.io.files import read_json
 from popbench.study.faults import failure_in, incomplete
 from popbench.study.plan import StudyPlan
+from popbench.study.stored import load_rows
 
 CONFIDENTIAL = (
     "These results are computed from true answers, so they are as confidential as the data."
@@ -58,12 +59,19 @@ def _mechanism(plan: StudyPlan, name: str) -> dict[str, Any]:
     return {
         "label": plan.study.mechanism_label(name),
         "kind": plan.study.mechanism_kind(name),
-        "accounting": mechanism.accounting,
+        "accounting": mechanism.accounting if _kept_its_claim(plan, name) else "none",
         "baseline": mechanism.baseline,
         "uses_workload": mechanism.uses_workload,
         "gives_margins": mechanism.gives_margins,
         "options": mechanism.model_dump(mode="json"),
     }
+
+
+def _kept_its_claim(plan: StudyPlan, name: str) -> bool:
+    """One release that went around the ledger voids the mechanism's guarantee."""
+    files = [plan.scores(batch) for batch in plan.batches.values() if batch.mechanism == name]
+    finished = (load_rows(file) for file in files if failure_in(file) is None)
+    return all(row["accounting"] != "none" for rows in finished for row in rows["guarantees"])
 
 
 def _dataset(plan: StudyPlan, name: str) -> dict[str, Any]:
