@@ -12,6 +12,8 @@ from popbench.io.tables import write_table
 
 TABLES = {"age by sex": 1.0, "work": 1.2, "language": 3.0}  # how hard each is
 REGIONS = {"Ash": 40, "Birch": 300, "Cedar": 900, "Dale": 2_500, "Elm": 40_000}
+# The level, true size, number of counts, bias and coverage.
+SIZES = [(0, 100, 100, 0, 0.8), (1, 0, 38_650, 0.3, 1), (1, 10, 900, -1.5, 0.93)]
 
 
 def usual_scores(mechanism, epsilon, table, level):
@@ -34,9 +36,13 @@ def write_office(
     seeds=3,
     more_workloads=(),
     study=None,
+    groups=lambda mechanism, epsilon: {},
     **options,
 ):
-    """`scores(mechanism, ε, table, level)` overrides columns of table_errors, or its `share`."""
+    """`scores(mechanism, ε, table, level)` overrides columns of table_errors, or its `share`.
+
+    `groups(mechanism, ε)` overrides columns of small_groups.
+    """
     folder = write_study(
         results_dir,
         mechanisms,
@@ -60,6 +66,16 @@ def write_office(
         error = usual_scores(mechanism, epsilon, "", 1)["mean_abs_error"]
         for table, found in _other_rows(mechanism, seed, error, regions, next(iter(tables))):
             rows[table].append(key | found)
+        has_margins = mechanism == "fusion"
+        group = {"table": next(iter(tables)), "feature": "language", "group": "Welsh", "level": 1}
+        group |= {"overall_share": 0.05, "enclaves": 40, "mean_count": 50, "bias": -2}
+        group |= {"mean_abs_error": error, "rms_error": 2 * error, "majorities": 48}
+        group |= {"majorities_kept": 45, "coverage": 0.88 if has_margins else None}
+        rows["small_groups"].append(key | group | groups(mechanism, epsilon))
+        for level, size, counts, bias, held in SIZES:
+            row = {"level": level, "size_from": size, "counts": counts, "bias": bias}
+            row |= {"mean_abs_error": error, "rms_error": 2 * error}
+            rows["by_true_size"].append(key | row | {"coverage": held if has_margins else None})
     for table, found in rows.items():
         columns = list(RESULT_TABLES[table].columns)
         write_table(pd.DataFrame(found, columns=columns), folder / f"{table}.csv")

@@ -10,7 +10,7 @@ from popbench.reporting.view import StudyView
 def answer(folder, mechanisms, split="in", **study):
     view = StudyView.of(write_study(folder, mechanisms, **{"epsilons": [0.125, 3.0], **study}))
     found = standings(view, view.cases[0], split)
-    return found, in_words(view, found, view.levels("town"))
+    return found, in_words(view, view.cases[0], found)
 
 
 def test_baselines_and_mechanisms_without_a_guarantee_never_win(tmp_path):
@@ -39,7 +39,7 @@ def test_a_lead_must_be_clear_of_every_rival_not_just_the_runner_up(tmp_path):
     view = StudyView.of(tables)
     found = standings(view, view.cases[0], "in")
     assert {standing.runner_up.name for standing in found} == {"aim"}
-    words = in_words(view, found, view.levels("town"))
+    words = in_words(view, view.cases[0], found)
     assert "within seed noise at ε = 3." in words and "Not run at every ε: hpd_gen." in words
 
 
@@ -81,5 +81,5 @@ def test_a_winner_that_loses_badly_at_one_level_is_not_named_without_it(tmp_path
     ] = 991
     write_table(rows, tables / "errors.csv")
     view = StudyView.of(tables)
-    words = in_words(view, standings(view, view.cases[0], "in"), view.levels("town"))
+    words = in_words(view, view.cases[0], standings(view, view.cases[0], "in"))
     assert "But fusion loses badly to mst for the whole population, at ε = 3." in words

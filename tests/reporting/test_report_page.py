@@ -142,7 +142,7 @@ def test_the_first_screen_is_enough_to_act_on(visit):
         "A typical count by county is off by 6.9 people",
         "Weak tables: none.",
         "Weak regions: 2 of 5, namely county “Birch” and county “Ash”.",
-        "Everything adds up. The 90% margins of error held 92% of true counts, but only 80% for",
+        "Everything adds up. The 90% margins of error held only 80% of true counts of 100 or more",
         "--dataset town --workload own --mechanism fusion --epsilon 3",
     ]:
         assert text in card
@@ -161,7 +161,10 @@ def test_the_evidence_has_the_studys_numbers(visit):
         "900 911 ✗ 901 to 921",
         "mst 30.7 none 3% 30 a run +201 too high beyond chance",
         "topdown † 0.333 94% by up to 940 – 0",
-        "Whole population ✗ 80% ±14 6.9",
+        "0 – 100% of 38,650 10 to 24 – 93% of 900 100 or more ✗ 80% of 100 – Enclaves – 88% of 40",
+        "10 to 24 900 −1.5 6.9 14 93%",
+        "fusion 40 −4% 6.9 14 88% 45 of 48",
+        "1,000 to 9,999 ±14 6.9",
         "holds Under the paper's accounting, in which TopDown has no guarantee.",
         "Whole population: holds. county: holds.",
         "outside the privacy guarantee, unless the study was run on public or older data",

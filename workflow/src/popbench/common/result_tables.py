@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 FORMAT_VERSION = 1
+TRUE_SIZES = (0, 1, 5, 10, 25, 100)  # the smallest true count of each class in by_true_size
 
 # A column is str, bool, int (never blank), `int | None` or float. The last two are read as floats.
 Columns = dict[str, Any]
@@ -42,6 +43,7 @@ def _verdicts(*parts: Columns) -> ResultTable:
 
 
 _SCORES = {"mean_abs_error": float, "accuracy": float}
+_SIGNED = {"bias": float, "mean_abs_error": float, "rms_error": float, "coverage": float}
 _BIN = {"k": int, "at_most": int, "count": int}
 _AGAINST_TARGET = {"counts": int, "mean_count": float, "mean_abs_error": float}
 _AGAINST_TARGET |= {"large_counts": int, "large_mean_abs_error": float, "large_within": int}
@@ -62,6 +64,13 @@ RESULT_TABLES = {
     "coverage": _metric(
         {"level": str, "at_least": int, "counts": int, "covered": int},
         {"mean_half_width": float, "mean_abs_error": float},
+    ),
+    "by_true_size": _metric({"level": str, "size_from": int, "counts": int}, _SIGNED),
+    "small_groups": _metric(
+        {"table": str, "feature": str, "group": str, "overall_share": float, "level": str},
+        {"enclaves": int, "mean_count": float},
+        _SIGNED,
+        {"majorities": int, "majorities_kept": int},
     ),
     "example_table": _metric(
         {"table": str, "level": str, "region": str, "population": int, "row": str, "column": str},

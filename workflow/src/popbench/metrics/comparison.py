@@ -15,6 +15,7 @@ from popbench.queries.workload import Workload
 
 # Values by column. Lists of one length stand for that many rows, which share the other values.
 Row = dict[str, Any]
+Bounds = tuple[np.ndarray, np.ndarray]  # the lower and the upper ends of intervals
 
 
 class Answering(Protocol):
@@ -25,7 +26,7 @@ class Answering(Protocol):
 
     def answer(self, workload: Workload) -> np.ndarray | None: ...
 
-    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None: ...
+    def interval(self, workload: Workload) -> Bounds | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +119,13 @@ class Comparison:
         for sheet in self.truth.sheets if "in" in self.answers else ():
             true, released = self.truth.counts["in"], self.answers["in"]
             yield sheet, sheet.published(true), sheet.published(released)
+
+    def bounds(self, sheet: Sheet) -> Bounds | None:
+        """The (rows, published nodes) margins of error, if the release has any."""
+        if ("bounds", sheet) not in self.cache:
+            found, nodes = self.release.interval(sheet.rows), np.s_[:, : sheet.n_nodes]
+            self.cache["bounds", sheet] = found and (found[0][nodes], found[1][nodes])
+        return self.cache["bounds", sheet]
 
     def ask(self, workload: Workload) -> np.ndarray | None:
         answers = self.release.answer(workload)

@@ -15,9 +15,9 @@ def rows(comparison: Comparison) -> Iterator[Row]:
     shape = (hierarchy.n_levels, len(SIZE_CLASSES))
     sums = np.zeros((4, shape[0] * shape[1]))
     for sheet, true, released in comparison.sheets():
-        if (interval := comparison.release.interval(sheet.rows)) is None:
+        if (bounds := comparison.bounds(sheet)) is None:
             continue
-        low, high = (bound[:, : sheet.n_nodes] for bound in interval)
+        low, high = bounds
         size = np.searchsorted(SIZE_CLASSES[1:], released, side="right")
         group = (hierarchy.depths[: sheet.n_nodes] * shape[1] + size).ravel()
         parts = [(low <= true) & (true <= high), (high - low) / 2, np.abs(released - true)]

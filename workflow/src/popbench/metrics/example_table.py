@@ -17,7 +17,7 @@ def rows(comparison: Comparison) -> Iterator[Row]:
     sheet = max(truth.sheets, key=_fitness)
     true, released = map(sheet.published, (truth.counts["in"], comparison.answers["in"]))
     counts = {"truth": true, "answer": released}
-    counts.update(zip(["low", "high"], comparison.release.interval(sheet.rows) or (), strict=False))
+    counts.update(zip(["low", "high"], comparison.bounds(sheet) or (), strict=False))
     labels = _labels(sheet)
     for node in _regions(truth, sheet.depth):
         yield {

@@ -31,14 +31,25 @@ def write_decision(tables: Path, out: Path) -> None:
     from popbench.io.tables import write_table
     from popbench.reporting.findings.decision import decisions
     from popbench.reporting.findings.decision_table import decision_table
-    from popbench.reporting.findings.recommendation import additivity, cautions, headline, reason
+    from popbench.reporting.findings.recommendation import (
+        additivity,
+        cautions,
+        erasure,
+        headline,
+        reason,
+    )
 
     view = StudyView.of(tables)
     decided = decisions(view)
     write_table(decision_table(view, decided), out)
     for decision in decided:
         print(f"{view.label(decision.case.dataset)}. {headline(decision)}.")
-        for sentence in (reason(decision), *additivity(decision), *cautions(view, decision)):
+        for sentence in (
+            reason(decision),
+            *erasure(decision),
+            *additivity(decision),
+            *cautions(view, decision),
+        ):
             print(f"  {sentence}")
 
 

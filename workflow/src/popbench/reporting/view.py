@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from popbench.common.intervals import BySeed
-from popbench.common.wording import counted, ways
+from popbench.common.wording import counted, listed, ways
 from popbench.reporting.results import Results, read_results
 
 PAPER_K = 3
@@ -112,6 +112,12 @@ class StudyView:
     def levels(self, dataset: str) -> list[str]:
         """The name of each depth of the hierarchy."""
         return ["Whole population", *self.datasets[dataset]["levels"]]
+
+    def place(self, dataset: str, levels: Iterable[int]) -> str:
+        """Such as "for the whole population and by county"."""
+        levels, names = list(levels), self.levels(dataset)
+        finer = listed(names[level] for level in levels if level)
+        return listed(["for the whole population"] * (0 in levels) + [f"by {finer}"] * bool(finer))
 
     def settings(self, dataset: str) -> dict[str, Any]:
         """The dataset's block of the config."""

@@ -1,8 +1,10 @@
 """Which mechanism to use, and at which ε."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
 
 from popbench.reporting.findings.levels import Loss, losses
 from popbench.reporting.findings.target import (
@@ -54,6 +56,14 @@ class Decision:
         return [each for each in same if each is not self.chosen]
 
     @property
+    def at_chosen_epsilon(self) -> list[Outcome]:
+        """The chosen one, its rivals from the least error, and then those without a guarantee."""
+        same = [outcome for outcome in self.outcomes if outcome.epsilon == self.chosen.epsilon]
+        return sorted(
+            same, key=lambda o: (o is not self.chosen, not o.entrant.eligible, o.overall_error)
+        )
+
+    @property
     def bad_losses(self) -> list[Loss]:
         found = losses(self.chosen.errors, [(each.entrant, each.errors) for each in self.rivals])
         return [loss for loss in found if loss.bad]
@@ -75,6 +85,11 @@ class Decision:
 def decisions(view: StudyView) -> list[Decision]:
     """One for each dataset on which a mechanism with a guarantee was scored."""
     return [found for name in view.datasets if (found := _decide(view, _release_case(view, name)))]
+
+
+def holds_from(series: list[Outcome], holds: Callable[[Outcome], bool]) -> Outcome | None:
+    """Of one mechanism's outcomes, the first for which it holds at that ε and every larger one."""
+    return [None, *takewhile(holds, reversed(series))][-1]
 
 
 def first_to_meet(series: list[Outcome], place: tuple[str, int]) -> Outcome | None:
@@ -116,11 +131,11 @@ def _decide(view: StudyView, case: Case) -> Decision | None:
 
 
 def _rank(outcome: Outcome) -> tuple[float, ...]:
-    """The fewest misses, then the most privacy, then the least error."""
+    """The fewest misses, then the most privacy, then small groups kept, then the least error."""
     if not _is_usable(outcome):
         return (1, outcome.overall_error)
     error = outcome.overall_error + math.log(WORTH_OF_ADDING_UP) * outcome.checks.fails_to_add_up
-    return (0, len(outcome.having(MISSES)), outcome.epsilon, error)
+    return (0, len(outcome.having(MISSES)), outcome.epsilon, bool(outcome.small.erasures), error)
 
 
 def _is_usable(outcome: Outcome) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from popbench.common.wording import listed
 from popbench.reporting.view import Entrant
 
 # A loss is bad from this ratio of errors, unless it is too few people to matter.
@@ -33,9 +32,3 @@ def losses(errors: ByLevel, rivals: list[tuple[Entrant, ByLevel]]) -> list[Loss]
         if ahead:
             found.append(Loss(level, error, *min(ahead, key=lambda pair: pair[1])))
     return found
-
-
-def place(names: list[str], levels: list[int]) -> str:
-    """Such as "for the whole population and by county"."""
-    finer = listed(names[level] for level in levels if level)
-    return listed(["for the whole population"] * (0 in levels) + [f"by {finer}"] * bool(finer))

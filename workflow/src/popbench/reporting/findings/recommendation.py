@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
-from popbench.common.wording import counted, number
+from popbench.common.wording import counted, listed, number
 from popbench.io.files import slug
-from popbench.reporting.findings.decision import LARGEST_SENSIBLE, Advice, Decision
-from popbench.reporting.findings.levels import Loss, place
+from popbench.reporting.findings.decision import LARGEST_SENSIBLE, Advice, Decision, holds_from
+from popbench.reporting.findings.levels import Loss
 from popbench.reporting.findings.soundness import SUMS
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
 from popbench.reporting.view import StudyView
@@ -16,12 +16,13 @@ def headline(decision: Decision) -> str:
     chosen = decision.chosen
     use = f"Use {chosen.entrant.label} at ε = {chosen.epsilon:g}"
     use += ", and hold back the weak tables" * bool(chosen.having(MISSES, SWAMPED))
+    warning = ". It shrinks small groups" * bool(chosen.small.erasures)
     return {
-        Advice.MET: use,
-        Advice.PARTLY_MET: use,
+        Advice.MET: use + warning,
+        Advice.PARTLY_MET: use + warning,
         Advice.NOT_MET: "Do not publish yet: nothing that was tried is accurate enough",
         Advice.TOO_SMALL: "Do not publish: the data is too small for any sensible ε",
-        Advice.NO_TARGET: f"At ε = {chosen.epsilon:g}, use {chosen.entrant.label}",
+        Advice.NO_TARGET: f"At ε = {chosen.epsilon:g}, use {chosen.entrant.label}{warning}",
     }[decision.advice]
 
 
@@ -87,6 +88,20 @@ def cautions(view: StudyView, decision: Decision) -> list[str]:
     return found
 
 
+def erasure(decision: Decision) -> list[str]:
+    """What the chosen release does to small groups, if it erases them, and what would not."""
+    chosen = decision.chosen
+    if not (lost := chosen.small.erasures):
+        return []
+    found = [f"{clause[0].upper()}{clause[1:]}." for clause in lost]
+    if sound := [o for o in decision.rivals if o.small.by_size and not o.small.erasures]:
+        found.append(f"At this ε they are kept by {listed(o.entrant.label for o in sound)}.")
+    larger = [o for o in decision.series(chosen.entrant) if o.epsilon > chosen.epsilon]
+    if enough := holds_from(larger, lambda outcome: not outcome.small.erasures):
+        found.append(f"{chosen.entrant.label} keeps them from ε = {enough.epsilon:g}.")
+    return found
+
+
 def additivity(decision: Decision) -> list[str]:
     """Whether the chosen release adds up and, if not, the best rival that does."""
     if (sums := decision.chosen.checks.failures(*SUMS)) is None:
@@ -135,7 +150,7 @@ def people(value: float) -> str:
 
 
 def _loss(view: StudyView, dataset: str, loss: Loss) -> str:
-    where = place(view.levels(dataset), [loss.level])
+    where = view.place(dataset, [loss.level])
     return (
         f"{loss.winner.label} does much better {where}: it is off by "
         f"{people(loss.winners_error)}, against {people(loss.error)}."

@@ -48,10 +48,3 @@ class Soundness:
         rows = self.rows[self.rows["check"] == "total"]
         runs = dict(zip(rows["seed"], rows["worst"], strict=True))
         return mean(runs).interval() if runs else None
-
-
-def coverage(rows: pd.DataFrame) -> tuple[float, float, float]:
-    """Of rows of coverage.csv: the share covered, the mean half-width and the mean error."""
-    weights = rows["counts"] / rows["counts"].sum()
-    width, error = ((rows[name] * weights).sum() for name in ("mean_half_width", "mean_abs_error"))
-    return rows["covered"].sum() / rows["counts"].sum(), width, error

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from popbench.common.intervals import BySeed, Interval, average, mean, ratio, smallest
 from popbench.common.wording import epsilons, listed, number
-from popbench.reporting.findings.levels import Loss, losses, place
+from popbench.reporting.findings.levels import Loss, losses
+from popbench.reporting.findings.small_groups import SmallCounts
 from popbench.reporting.view import SURVEY, ZEROS, Case, Entrant, StudyView
 
 
@@ -25,6 +26,7 @@ class Standing:
     absent: list[Entrant]  # eligible, and run at other ε but not at this one
     by_level: dict[int, float]  # the best one's error
     losses: list[Loss]
+    erases: bool  # whether the best one erases small groups
 
     @property
     def beats_zeros(self) -> bool:
@@ -57,6 +59,7 @@ def standings(view: StudyView, case: Case, split: str) -> list[Standing]:
                 [e for e, theirs in scores if e.eligible and epsilon not in theirs],
                 ours,
                 losses(ours, [(e, theirs) for (e, _), theirs in zip(rivals, others, strict=True)]),
+                split == "in" and bool(SmallCounts(view, case, best, epsilon).erasures),
             )
         )
     return found
@@ -68,7 +71,7 @@ def certainty(lead: Interval) -> str:
     return "beyond seed noise" if lead.low > 1 else "within seed noise"
 
 
-def in_words(view: StudyView, found: list[Standing], levels: list[str]) -> str:
+def in_words(view: StudyView, case: Case, found: list[Standing]) -> str:
     """A few sentences on one workload's known or unknown queries."""
     if not found:
         return "No mechanism with a guarantee in this study answers them, so none is recommended."
@@ -88,7 +91,10 @@ def in_words(view: StudyView, found: list[Standing], levels: list[str]) -> str:
     else:
         only = listed(wins)
         sentences = [f"Baselines aside, only {only} answers them with a guarantee."]
-    sentences += _on_the_levels(found, levels)
+    sentences += _on_the_levels(view, case, found)
+    for label in wins:
+        if erased := [s.epsilon for s in found if s.erases and s.best.label == label]:
+            sentences.append(f"{label} shrinks small groups at {epsilons(erased)}.")
     if losing := [s.epsilon for s in found if not s.beats_zeros]:
         sentences.append(
             f"At {epsilons(losing)} even the best is no better than answering zero to everything, "
@@ -119,14 +125,14 @@ def _by_level(
     }
 
 
-def _on_the_levels(found: list[Standing], levels: list[str]) -> list[str]:
+def _on_the_levels(view: StudyView, case: Case, found: list[Standing]) -> list[str]:
     bad: dict[tuple[str, int], dict[float, str]] = defaultdict(dict)
     for standing in found:
         for loss in (loss for loss in standing.losses if loss.bad):
             bad[standing.best.label, loss.level][standing.epsilon] = loss.winner.label
     return [
         f"But {best} loses badly to {listed(dict.fromkeys(winners.values()))} "
-        f"{place(levels, [level])}, at {epsilons(winners)}."
+        f"{view.place(case.dataset, [level])}, at {epsilons(winners)}."
         for (best, level), winners in bad.items()
     ]
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from popbench.common.intervals import BySeed, Interval, mean_within
 from popbench.common.wording import in_full
+from popbench.reporting.findings.small_groups import SmallCounts
 from popbench.reporting.findings.soundness import Soundness
 from popbench.reporting.view import Case, Entrant, StudyView, rows_of
 
@@ -81,6 +82,7 @@ class Outcome:
     seeds: int
     parts: dict[tuple[str, int], Part]
     checks: Soundness
+    small: SmallCounts
 
     def having(self, *verdicts: str) -> list[Part]:
         return [part for part in self.parts.values() if part.verdict in verdicts]
@@ -127,6 +129,7 @@ def outcomes(view: StudyView, case: Case) -> list[Outcome]:
             min(map(len, found.values())),
             {place: _part(goal, place, seeds) for place, seeds in found.items()},
             Soundness.of(view, case, entrant, epsilon),
+            SmallCounts(view, case, entrant, epsilon),
         )
         for entrant in view.entrants
         for epsilon in view.epsilons

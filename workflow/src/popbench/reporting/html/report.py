@@ -16,7 +16,14 @@ from popbench.reporting.findings.decision import Decision, decisions
 from popbench.reporting.findings.regions import region_scores
 from popbench.reporting.html.page import PageTable, linked
 from popbench.reporting.html.pictures import Draughtsman, picture
-from popbench.reporting.html.sections import checks, comparison, paper, record, weak_spots
+from popbench.reporting.html.sections import (
+    checks,
+    comparison,
+    paper,
+    record,
+    small_groups,
+    weak_spots,
+)
 from popbench.reporting.html.sections.epsilon import epsilon_section
 from popbench.reporting.html.sections.example import example_section
 from popbench.reporting.html.sections.summary import summary
@@ -87,7 +94,9 @@ def _decision(
         "example": example_section(view, decision),
         "errors": checks.error_table(view, decision),
         "soundness": checks.soundness_table(view, decision),
-        "coverage": checks.coverage_tables(view, decision),
+        "small": small_groups.small_groups_section(view, decision),
+        "coverage": small_groups.coverage_blocks(view, decision),
+        "has_old_margins": view.results.by_true_size.empty and not view.results.coverage.empty,
         **dict.fromkeys(["target_chart", "tables", "regions", "size_chart"]),
     }
     if goal:

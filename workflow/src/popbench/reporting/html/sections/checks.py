@@ -1,18 +1,15 @@
-"""Every mechanism at the chosen ε: its error at each level, its soundness and its margins."""
+"""Every mechanism at the chosen ε: its error at each level, and its soundness."""
 
 import math
-from collections.abc import Callable
 
-import pandas as pd
-
-from popbench.common.wording import number, percent
+from popbench.common.wording import number
 from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.recommendation import rounded
-from popbench.reporting.findings.soundness import LEAST_COVERAGE, SUMS, Soundness, coverage
+from popbench.reporting.findings.soundness import SUMS, Soundness
 from popbench.reporting.findings.target import Outcome
-from popbench.reporting.html.page import TOO_FEW_SEEDS, Cell, PageTable, Row, share_against
+from popbench.reporting.html.page import TOO_FEW_SEEDS, Cell, PageTable, Row
 from popbench.reporting.html.sections.epsilon import passes
-from popbench.reporting.view import StudyView, rows_of
+from popbench.reporting.view import StudyView
 
 # Each column is shown where its checks apply to some mechanism.
 _FAULTS = {
@@ -26,7 +23,7 @@ _FAULTS = {
 
 
 def error_table(view: StudyView, decision: Decision) -> PageTable:
-    shown, levels = _at_chosen_epsilon(decision), decision.chosen.levels
+    shown, levels = decision.at_chosen_epsilon, decision.chosen.levels
     eligible = [outcome for outcome in shown if outcome.entrant.eligible]
     least = {level: min(o.errors.get(level, math.inf) for o in eligible) for level in levels}
 
@@ -46,7 +43,7 @@ def error_table(view: StudyView, decision: Decision) -> PageTable:
 
 
 def soundness_table(view: StudyView, decision: Decision) -> PageTable | None:
-    shown = _at_chosen_epsilon(decision)
+    shown = decision.at_chosen_epsilon
     checks = [outcome.checks for outcome in shown]
     if all(each.rows.empty for each in checks):
         return None
@@ -65,33 +62,6 @@ def soundness_table(view: StudyView, decision: Decision) -> PageTable | None:
     heads = ["Mechanism", error, *columns, "Bias of the total"]
     caption = f"Faults beside the error, at ε = {decision.chosen.epsilon:g}"
     return PageTable(caption, heads, rows, True, True, _marked(decision))
-
-
-def coverage_tables(view: StudyView, decision: Decision) -> list[PageTable]:
-    """One for each mechanism that gave margins, the chosen one first."""
-    levels, tables = view.levels(decision.case.dataset), []
-    for outcome in _at_chosen_epsilon(decision):
-        every = rows_of(view.results.coverage, decision.case, outcome.entrant)
-        every = every[every["counts"] > 0].astype({"level": int})
-        here = every[every["epsilon"] == outcome.epsilon]
-        if here.empty:
-            continue
-        rows = [
-            _covered("All counts", here),
-            *_each(here, "level", lambda level: levels[int(level)]),
-            *_each(here, "at_least", _size_class),
-            *_each(every.drop(here.index), "epsilon", lambda e: f"All counts at ε = {e:g}"),
-        ]
-        caption = f"Margins of error of {outcome.entrant.label}, at ε = {outcome.epsilon:g}"
-        columns = ["Counts", "Held the truth", "Average margin", "Typical error"]
-        tables.append(PageTable(caption, columns, rows, numeric=True))
-    return tables
-
-
-def _at_chosen_epsilon(decision: Decision) -> list[Outcome]:
-    chosen = decision.chosen
-    same = [outcome for outcome in decision.outcomes if outcome.epsilon == chosen.epsilon]
-    return sorted(same, key=lambda o: (o is not chosen, not o.entrant.eligible, o.overall_error))
 
 
 def _marked(decision: Decision) -> int | None:
@@ -120,20 +90,3 @@ def _bias(checks: Soundness) -> Cell:
     if bias.low > 0 or bias.high < 0:
         return Cell(text, f"too {'high' if bias.low > 0 else 'low'} beyond chance", "bad")
     return Cell(text, "within chance" if bias.value else "")
-
-
-def _each(rows: pd.DataFrame, column: str, name: Callable[[float], str]) -> list[Row]:
-    return [_covered(name(key), group) for key, group in rows.groupby(column)]
-
-
-def _size_class(least: float) -> str:
-    if least >= 10_000:
-        return f"Released as {least:,} or more"
-    return f"Released as {least:,} to {10 * least - 1:,}" if least else "Released as 0"
-
-
-def _covered(name: str, rows: pd.DataFrame) -> Row:
-    held, width, error = coverage(rows)
-    share = Cell(f"✗ {share_against(held, LEAST_COVERAGE)}", tone="bad")
-    share = share if held < LEAST_COVERAGE else Cell(percent(held))
-    return [name, share, f"±{rounded(width)}", rounded(error)]

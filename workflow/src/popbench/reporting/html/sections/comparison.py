@@ -20,7 +20,7 @@ def answers(view: StudyView) -> list[dict[str, Any]]:
             found = standings(view, case, split)
             short = split == "out" and case.unknown < case.known
             note = f" The schema left room for only {case.unknown:,} of them." if short else ""
-            sentences[name] = in_words(view, found, levels) + note
+            sentences[name] = in_words(view, case, found) + note
             tables += [_standings_table(name, found)] if found else []
             if len(levels) > 1 and any(standing.runner_up for standing in found):
                 tables.append(_levels_table(name, found, levels))

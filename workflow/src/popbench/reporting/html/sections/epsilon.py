@@ -5,7 +5,6 @@ from typing import Any
 
 from popbench.privacy.plain_words import best_guess
 from popbench.reporting.findings.decision import Decision, first_to_meet
-from popbench.reporting.findings.levels import place
 from popbench.reporting.findings.recommendation import people
 from popbench.reporting.findings.remedies import table_name
 from popbench.reporting.findings.target import MEETS, MISSES, UNTESTED, Outcome
@@ -57,7 +56,7 @@ def _ladder(view: StudyView, decision: Decision) -> PageTable:
     }
     if all(guesses):
         columns["A snooper guesses right"] = [f"at most {n} times in 100" for n in guesses]
-    where = place(view.levels(decision.case.dataset), [finest])
+    where = view.place(decision.case.dataset, [finest])
     columns[f"Typical error {where}"] = [people(outcome.errors[finest]) for outcome in best]
     if decision.goal:
         columns["Checks passed"] = [passes(outcome) for outcome in best]

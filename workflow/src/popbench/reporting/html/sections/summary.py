@@ -2,21 +2,21 @@
 
 import math
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from popbench.common.wording import listed, percent, shortened
+from popbench.common.wording import listed, shortened
 from popbench.reporting.findings import recommendation, regions
 from popbench.reporting.findings.decision import Advice, Decision
-from popbench.reporting.findings.levels import place
 from popbench.reporting.findings.recommendation import people, rounded
 from popbench.reporting.findings.remedies import weak_tables
-from popbench.reporting.findings.soundness import LEAST_COVERAGE, coverage
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
 from popbench.reporting.html.page import PageTable, Row
-from popbench.reporting.view import StudyView, rows_of
+from popbench.reporting.html.sections.small_groups import coverage_in_words
+from popbench.reporting.view import StudyView
 
 _MOST_NAMED = 3
 
@@ -26,19 +26,22 @@ def summary(
 ) -> dict[str, Any]:
     chosen, dataset = decision.chosen, decision.case.dataset
     finest = chosen.levels[-1]
-    is_clear = decision.advice is Advice.MET and not chosen.having(SWAMPED)
+    is_clear = (
+        decision.advice is Advice.MET and not chosen.having(SWAMPED) and not chosen.small.erasures
+    )
     return {
         "about": f"{view.label(dataset)} · {view.subject(decision.case)}",
         "tone": "go" if is_clear else "care" if decision.recommends else "stop",
         "headline": recommendation.headline(decision),
         "reason": recommendation.reason(decision),
         "typical": people(chosen.errors[finest]),
-        "where": place(view.levels(dataset), [finest]),
+        "where": view.place(dataset, [finest]),
         "errors": _errors(view, decision),
         "weak_tables": _weak_tables(view, decision),
         "weak_regions": _weak_regions(scores, view.levels(dataset)),
+        "erasure": recommendation.erasure(decision),
         "holds_back": bool(chosen.having(MISSES, SWAMPED)),
-        "soundness": _soundness(view, decision),
+        "soundness": _soundness(decision),
         "cautions": [*recommendation.cautions(view, decision), *_untested(view, decision)],
         "command": recommendation.command(view, decision, config) if decision.recommends else "",
     }
@@ -59,16 +62,16 @@ def _weak_tables(view: StudyView, decision: Decision) -> str:
     if decision.goal is None:
         return ""
     chosen, weak = decision.chosen, weak_tables(view, decision)
-    levels = view.levels(decision.case.dataset)
+    place = partial(view.place, decision.case.dataset)
     if not weak:
         return "none." if decision.recommends else "none could be judged."
     if not any(chosen.tables):
-        return f"the counts {place(levels, [part.level for part in weak[0].parts])}."
+        return f"the counts {place([part.level for part in weak[0].parts])}."
     if len(weak) <= _MOST_NAMED:
-        places = (place(levels, [part.level for part in each.parts]) for each in weak)
+        places = (place([part.level for part in each.parts]) for each in weak)
         return "; ".join(f"{_quoted(w.name)} {p}" for w, p in zip(weak, places, strict=True)) + "."
     tally = Counter(part.level for each in weak for part in each.parts)
-    many = (f"{n} of {len(chosen.at(at))} {place(levels, [at])}" for at, n in sorted(tally.items()))
+    many = (f"{n} of {len(chosen.at(at))} {place([at])}" for at, n in sorted(tally.items()))
     worst = listed(_quoted(each.name) for each in weak[:_MOST_NAMED])
     return f"{listed(many)}. The worst are {worst}."
 
@@ -91,21 +94,12 @@ def _weak_regions(scores: pd.DataFrame, levels: list[str]) -> str:
     return f"{many} of {every:,}. The worst are {listed(names)}."
 
 
-def _soundness(view: StudyView, decision: Decision) -> list[str]:
+def _soundness(decision: Decision) -> list[str]:
     chosen, found = decision.chosen, recommendation.additivity(decision)
     checks = chosen.checks
     if (rules := checks.failures("impossible_records", "impossible_counts")) and rules.failed:
         found.append("The release counts people who cannot exist.")
-    rows = rows_of(view.results.coverage, decision.case, chosen.entrant, chosen.epsilon)
-    if rows["counts"].sum():
-        held = coverage(rows)[0]
-        only = "only " * bool(held < LEAST_COVERAGE)
-        by_level = rows[rows["counts"] > 0].groupby("level")
-        least, level = min((coverage(group)[0], int(level)) for level, group in by_level)
-        where = place(view.levels(decision.case.dataset), [level])
-        but = f", but only {percent(least)} {where}" * bool(least < LEAST_COVERAGE <= held)
-        found.append(f"The 90% margins of error held {only}{percent(held)} of true counts{but}.")
-    return found
+    return [*found, *coverage_in_words(chosen.small)]
 
 
 def _untested(view: StudyView, decision: Decision) -> list[str]:
@@ -113,5 +107,5 @@ def _untested(view: StudyView, decision: Decision) -> list[str]:
     judged = {part.level for part in chosen.having(MEETS, MISSES)}
     if goal is None or not judged or not (levels := sorted({*chosen.levels} - judged)):
         return []
-    where = place(view.levels(decision.case.dataset), levels)
+    where = view.place(decision.case.dataset, levels)
     return [f"There are no {goal.large} {where}, so the target says nothing there."]

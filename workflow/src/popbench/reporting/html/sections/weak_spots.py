@@ -9,7 +9,6 @@ import pandas as pd
 from popbench.common.wording import percent
 from popbench.reporting.findings import regions
 from popbench.reporting.findings.decision import Decision
-from popbench.reporting.findings.levels import place
 from popbench.reporting.findings.recommendation import people, rounded
 from popbench.reporting.findings.remedies import table_name, untried_remedies, weak_tables
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED, Goal, Part
@@ -31,7 +30,7 @@ def tables_section(view: StudyView, decision: Decision, goal: Goal) -> dict[str,
     columns = ["Table", *(view.levels(dataset)[level] for level in chosen.levels)]
     alike = defaultdict(list)
     for weak in weak_tables(view, decision):
-        where = place(view.levels(dataset), [part.level for part in weak.parts])
+        where = view.place(dataset, [part.level for part in weak.parts])
         alike[where, "\n".join(weak.remedies) or "Nothing that this study tried."].append(weak.name)
     remedies: list[Row] = [
         ["; ".join(names), where, Cell(advice)] for (where, advice), names in alike.items()
