@@ -13,7 +13,14 @@ from hypothesis import strategies as st
 from builders import count_by_hand, make_population, make_schema
 from popbench import NoisyTables, Population, SyntheticRecords, Workload, count
 from popbench.data.schema import Rule
-from popbench.metrics import checks, coverage, example_table, region_errors, table_errors
+from popbench.metrics import (
+    checks,
+    coverage,
+    example_table,
+    map_answers,
+    region_errors,
+    table_errors,
+)
 from popbench.metrics.comparison import Comparison, Truth
 from popbench.queries.tables import Axis, Table
 
@@ -175,3 +182,15 @@ def test_the_check_between_tables_covers_all_that_two_tables_have_in_common(seed
     found = scored(checks, SyntheticRecords(PEOPLE), known).query("check == 'between_tables'")
     assert found["checked"].sum() == in_common * SCHEMA.hierarchy.n_nodes
     assert found["failed"].sum() == 0
+
+
+def test_queries_are_named_as_tables_would_print_them():
+    first, *others = SCHEMA.features
+    sex = replace(first, heading="Sex", titles=("Male", "Female"))
+    schema = replace(SCHEMA, features=(sex, *others))
+    people, women, men = make_population(schema), ((0, (1,)),), ((0, (0,)),)
+    known = Workload(schema, (women, men), names={men: "All men"})
+    rows = scored(example_table, SyntheticRecords(people), known, people)["row"]
+    assert rows[0] == ["Sex = Female", "All men"]
+    mapped = scored(map_answers, SyntheticRecords(people), Workload(schema, (women,)), people)
+    assert list(mapped["query"]) == ["Sex = Female"]

@@ -115,7 +115,7 @@ def test_each_verdict_says_which_data_it_is_about(tmp_path, capsys):
         "c": dataset("Made up", simulated=True),
     }
     tables = write_study(tmp_path, datasets=datasets, epsilons=[1.0], seeds=2)
-    write_claims(tables, tables / "claims.csv")
+    write_claims(StudyView.of(tables), tables / "claims.csv")
     about = load_results(tmp_path).claims.groupby("dataset")["data"].first().tolist()
     assert about == [
         "the paper's dataset: NY19 (1,234 rows; the paper has 197,512)",

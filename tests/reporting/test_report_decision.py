@@ -39,7 +39,7 @@ def test_the_stored_decision_matches_a_search_of_the_raw_rows(tmp_path, seed):
     places = itertools.product(["fusion", "mst", "topdown", "zeros"], epsilons, TABLES, (0, 1))
     shares = {place: (rng.integers(84, 96, 3) / 100).tolist() for place in places}
     tables = write_office(tmp_path, scores=lambda *place: {"share": shares[place]})
-    write_decision(tables, tables / "decision.csv")
+    write_decision(StudyView.of(tables), tables / "decision.csv")
     stored = pd.read_csv(tables / "decision.csv").fillna({"smallest_epsilon": 0})
     assert len(stored) == 2 * 3 * 2 and set(stored["mechanism"]) == {"fusion", "mst"}
     assert stored["low"].between(0, 1).all() and stored["high"].between(0, 1).all()
@@ -71,7 +71,7 @@ def test_no_epsilon_beyond_reason_or_the_total_budget_is_chosen(tmp_path):
     config = {"datasets": {"town": {"total_budget": {"epsilon": 2}}}}
     view, decision = decide(tmp_path, study={"config": config})
     assert decision.chosen.epsilon == 1
-    assert "more than total_budget allows" in recommendation.cautions(view, decision)[0]
+    assert "more than the total budget allows" in recommendation.cautions(view, decision)[0]
 
 
 FAILURES = {
@@ -97,13 +97,18 @@ def test_a_bad_loss_at_one_level_is_said(tmp_path):
     view, decision = decide(tmp_path, scores=scores)
     assert decision.chosen.entrant.name == "fusion"
     assert recommendation.cautions(view, decision) == [
-        "mst does much better for the whole population: it is off by 31 people, against 260 people."
+        "mst has less error over all counts, 30.7 against 133, but passes fewer checks.",
+        "mst does much better for the whole population: it is off by 31 people, against 260 "
+        "people.",
     ]
 
 
 def test_a_pass_that_other_seeds_could_overturn_is_said(tmp_path):
     view, decision = decide(tmp_path, seeds=2, scores=lambda *place: {"share": [0.89, 0.95]})
-    assert "too few seeds to be sure of 6 results" in recommendation.cautions(view, decision)[0]
+    assert recommendation.cautions(view, decision) == [
+        "With 2 trials, 6 checks that passed could have passed by luck."
+    ]
+    assert recommendation.next_steps(decision) == ["Raise run.seeds to rule out luck."]
 
 
 def test_the_worst_regions_come_first(tmp_path):
@@ -111,7 +116,7 @@ def test_the_worst_regions_come_first(tmp_path):
     scores = regions.region_scores(view, decision)
     assert list(scores["region"]) == ["Birch", "Ash", "Cedar", "Dale", "Elm"]
     assert list(scores["verdict"][:3]) == ["misses", "mostly noise", "meets"]
-    assert regions.tally(scores) == (2, 5, False)
+    assert regions.RegionTally.of(scores) == regions.RegionTally(2, 5, 0, False)
 
 
 def test_regions_named_only_for_being_unlucky_stay_out_of_averages(tmp_path):
@@ -119,7 +124,8 @@ def test_regions_named_only_for_being_unlucky_stay_out_of_averages(tmp_path):
     rows = view.results.region_errors
     rows["stands_for"] = np.where(rows["region"] == "Birch", 0, 50)
     scores = regions.region_scores(view, decision)
-    assert scores["region"].iloc[0] == "Birch" and regions.tally(scores) == (50, 200, True)
+    assert scores["region"].iloc[0] == "Birch"
+    assert regions.RegionTally.of(scores) == regions.RegionTally(50, 200, 0, True)
     assert [each[:2] for each in regions.by_size(scores)] == [
         *((30, 99), (300, 999), (1000, 2999), (30_000, 99_999))
     ]
@@ -149,7 +155,7 @@ def test_the_decision_is_about_own_queries_that_every_rival_ran(tmp_path):
 
 def test_results_without_a_target_name_a_mechanism_and_claim_no_more(tmp_path, capsys):
     tables = write_study(tmp_path, ["topdown", "mst", "fusion"])
-    write_decision(tables, tables / "decision.csv")
+    write_decision(StudyView.of(tables), tables / "decision.csv")
     assert "At ε = 1, use fusion" in capsys.readouterr().out
     assert pd.read_csv(tables / "decision.csv").empty
 
@@ -172,7 +178,7 @@ def test_adding_up_is_worth_a_little_error(tmp_path, capsys, error, expected):
     checks = pd.read_csv(tables / "checks.csv")
     checks.loc[checks.eval("mechanism == 'mst' and check == 'within_tables'"), "failed"] = 5
     checks.to_csv(tables / "checks.csv", index=False)
-    write_decision(tables, tables / "decision.csv")
+    write_decision(StudyView.of(tables), tables / "decision.csv")
     said = capsys.readouterr().out
     assert f"Use {expected} at" in said
     assert ("fusion adds up, but is less accurate" in said) == (expected == "mst")

@@ -11,7 +11,7 @@ from made_up_study import dataset, workload, write_study
 from popbench.common.figures import sheet
 from popbench.errors import PopbenchError
 from popbench.io.files import read_json, write_json
-from popbench.reporting.jobs import write_claims, write_report
+from popbench.reporting.jobs import write_report, write_verdicts
 
 PLACE = "<b id=planted>Town</b> & $\\nosuch{$"
 MECHANISM = "_<script>document.title='ran'</script> $x^$ {{ 7 * 7 }}"
@@ -61,6 +61,13 @@ def version_1(folder):
     return []
 
 
+def long_ticks(folder):
+    """Scores so small that a tick has many digits."""
+    errors = {"mst": lambda e, n: 0.4 / e, "topdown": lambda e, n: 0.0002 / e}
+    write_study(folder, ["topdown", "mst"], epsilons=[0.125, 3.0], seeds=2, errors=errors)
+    return []
+
+
 def too_small(folder):
     write_office(folder, ["fusion"], epsilons=[1.0], scores=lambda *place: {"large_counts": 0})
     return []
@@ -93,7 +100,7 @@ def report(tmp_path_factory):
     def built(name):
         folder = tmp_path_factory.mktemp(name)
         maps, tables = globals()[name](folder), folder / "tables"
-        write_claims(tables, tables / "claims.csv")
+        write_verdicts(tables)
         study = read_json(tables / "study.json")
         write_report(study, tables, folder / "figures", maps, folder / "report.html")
         return folder / "report.html"
@@ -153,10 +160,10 @@ def test_the_first_screen_is_enough_to_act_on(visit):
 def test_the_evidence_has_the_studys_numbers(visit):
     text = words(visit("like_the_demo", unfold=True), "main")
     for expected in [
-        "1 fusion at most 74 times in 100 12 people 5 of 6",  # (1 + tanh(1/2)) / 2
+        "1 at most 74 times in 100 12 people 5 of 6",  # (1 + tanh(1/2)) / 2
         "fusion 0.125 3 3 mst 0.125 none up to 3 none up to 3",
         "language 0.125 3",
-        "county Birch 300 30 6.9 ✗ 77%",
+        "county Birch 300 30 6.9 ✗ 77% of 100 large counts",
         "Child 150 150 140 to 160 150 154 144 to 164",
         "900 911 ✗ 901 to 921",
         "mst 30.7 none 3% 30 a run +201 too high beyond chance",
@@ -223,25 +230,67 @@ def test_on_a_phone_nothing_is_cut_off_or_tiny(visit, name):
     assert min(page.eval_on_selector_all(".panel text", sizes)) >= 10
     scales = page.eval_on_selector_all(".pieces svg", "all => all.map(s => s.getScreenCTM().a)")
     assert all(scale > 0.75 for scale in scales) and bool(scales) == (name != "one_of_each")
-    scrolling = "all => all.filter(t => t.scrollWidth > t.clientWidth + 1 && t.tabIndex < 0).length"
-    assert page.eval_on_selector_all(".table", scrolling) == 0
 
 
-@pytest.mark.parametrize("name", STUDIES[:2])
-def test_on_paper_nothing_is_folded_away_or_cut_off(visit, name, tmp_path):
-    page = visit(name, 688)  # A4 within the margins
-    assert not page.get_by_text("ab" * 32).is_visible()
+@pytest.mark.parametrize("width", [360, 780, 1280])
+def test_every_table_fits(visit, width):
+    page = visit("like_the_demo", width, unfold=True)
+    scrolling = "all => all.filter(t => t.scrollWidth > t.clientWidth + 1).map(t => t.innerText)"
+    assert page.eval_on_selector_all(".table", scrolling) == []
+
+
+def test_chart_text_stays_inside_its_picture(visit):
+    outside = """all => all.filter(text => {
+      const a = text.getBoundingClientRect(), b = text.ownerSVGElement.getBoundingClientRect();
+      return Math.max(b.left - a.left, a.right - b.right, b.top - a.top, a.bottom - b.bottom) > 0.5;
+    }).map(text => text.textContent)"""
+    assert visit("long_ticks", unfold=True).eval_on_selector_all(".panel text", outside) == []
+
+
+def test_a_closed_fold_can_be_searched_and_a_linked_one_closed(visit):
+    page = visit("like_the_demo")
+    # A browser's search opens a closed <details>, and skips whatever has `display: none`.
+    hidden = "all => all.filter(each => getComputedStyle(each).display == 'none').length"
+    assert page.eval_on_selector_all(".fold", hidden) == 0
+    assert page.locator("details > .fold").count() == page.locator("details").count() > 0
+    page.evaluate("location.hash = 'by_level'")
+    page.wait_for_selector("#by_level")
+    page.get_by_text("Chart: Error on known queries by level").click()
+    assert not page.is_visible("#by_level")
+
+
+def test_each_claim_links_to_its_figure(visit):
+    links = "rows => rows.map(row => [...row.querySelectorAll('a')].at(-1)?.hash)"
+    found = visit("like_the_demo").eval_on_selector_all("#claims [open] tbody th", links)
+    assert len(found) == 20 and all(found)
+    assert (found[0], found[2], found[10], found[11]) == ("#fig2", "#fig1", "#fig4", "#fig5")
+
+
+def test_on_paper_an_opened_fold_is_whole(visit):
+    page = visit("like_the_demo", 688, unfold=True)  # A4 within the margins
     page.emulate_media(media="print")
     hidden = "all => all.filter(each => !each.checkVisibility()).length"
     assert page.eval_on_selector_all(".fold, table, figure, pre", hidden) == 0
     edges = "all => all.map(each => each.getBoundingClientRect().right)"
     assert max(page.eval_on_selector_all("table, figure svg, pre", edges)) <= 688.5
+
+
+@pytest.mark.parametrize("unfold", [False, True])
+def test_on_paper_it_is_short_and_no_page_ends_in_a_title(visit, unfold, tmp_path):
     if not shutil.which("pdftotext"):
         pytest.skip("no pdftotext on PATH: install it to test the printed pages")
+    page = visit("like_the_demo", unfold=unfold)
+    mark = "all => all.forEach(title => title.append(' ¶'))"
+    page.eval_on_selector_all("h2, h3, caption, [open] > summary, thead th:last-child", mark)
     page.pdf(path=tmp_path / "report.pdf", format="A4")
-    pages = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], text=True)
-    assert "popbench release" in pages.split("\f")[0]
-    assert "The promise of fusion." in pages and "Checksums" in pages and "abab" in pages
+    text = subprocess.check_output(
+        ["pdftotext", "-layout", tmp_path / "report.pdf", "-"], text=True
+    )
+    pages = [each.rpartition("Confidential")[0].strip() for each in text.split("\f")[:-1]]
+    assert [each[-80:] for each in pages if each.endswith("¶")] == []
+    assert "popbench release" in pages[0] and "The promise of fusion." in pages[0]
+    assert ("abab" in text) == unfold == ("Not printed: Checksums" not in text)
+    assert unfold or len(pages) <= 18
 
 
 @pytest.mark.parametrize("name", STUDIES[:2])
@@ -266,11 +315,10 @@ def test_the_keyboard_reaches_and_works_everything(visit, name):
 @pytest.mark.parametrize("name", ["like_the_demo", "version_1"])
 def test_every_link_and_every_mention_of_a_figure_leads_somewhere(visit, name):
     page = visit(name)
-    broken = "all => all.filter(a => !document.querySelector(a.hash)?.checkVisibility()).length"
+    broken = "all => all.filter(a => !document.querySelector(a.hash)).length"
     assert page.eval_on_selector_all("a", broken) == 0
     ids = page.eval_on_selector_all("[id]", "all => all.map(each => each.id)")
     assert len(ids) == len(set(ids))
-    assert page.locator("#claims td a, #claims th a").first.get_attribute("href") == "#fig5"
     page.eval_on_selector_all("a, [id^=fig] b", "all => all.forEach(each => each.remove())")
     assert "Figure" not in page.text_content("main")
 

@@ -25,7 +25,7 @@ def erased_by_fusion(columns, at=(0.125, 1, 3)):
 
 def test_an_erasure_is_in_the_headline_with_its_figures(tmp_path, capsys):
     tables = write_office(tmp_path, tables=["work"], groups=erased_by_fusion(ERASED, at=(0.125, 1)))
-    write_decision(tables, tables / "decision.csv")
+    write_decision(StudyView.of(tables), tables / "decision.csv")
     said = capsys.readouterr().out
     for text in [
         "Use fusion at ε = 1. It shrinks small groups.",

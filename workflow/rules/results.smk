@@ -1,3 +1,6 @@
+LATEX = PLAN.tables / "mechanism_by_epsilon.tex"
+
+
 rule tables:
     """Gather the scores."""
     input:
@@ -47,12 +50,13 @@ rule figures:
 
 
 rule claims:
-    """Judge the paper's claims, and find the ε that meets the target."""
+    """Judge the paper's claims, find the ε that meets the target, and tabulate mechanism by ε."""
     input:
         changes("claims"),
         tables=STUDY.tables,
     output:
         STUDY.verdicts,
+        LATEX,
     log:
         LOGS / "claims.log",
     benchmark:
@@ -74,6 +78,7 @@ rule report:
     input:
         changes("report"),
         results=STUDY.targets,
+        latex=[LATEX] if STUDY.study.run.datasets else [],
     output:
         RESULTS / "report.html",
     log:

@@ -32,7 +32,9 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class SeedStatistic:
+    """A mean over seeds, or a difference or a ratio of two, with its standard error."""
+
     value: float
     error: float  # standard error; of the logarithm, for a ratio
     freedom: float
@@ -51,12 +53,12 @@ def average(runs: BySeed) -> float:
     return math.fsum(runs.values()) / len(runs)
 
 
-def mean(runs: BySeed) -> Estimate:
+def mean(runs: BySeed) -> SeedStatistic:
     values = np.array(list(runs.values()), dtype=float)
     if len(values) < 2:
-        return Estimate(average(runs), math.nan, 1, 1)
+        return SeedStatistic(average(runs), math.nan, 1, 1)
     error = values.std(ddof=1) / math.sqrt(len(values)) if np.ptp(values) else 0.0
-    return Estimate(average(runs), float(error), len(values) - 1, len(values))
+    return SeedStatistic(average(runs), float(error), len(values) - 1, len(values))
 
 
 def mean_within(draws: Iterable[float], least: float, most: float = math.inf) -> Interval:
@@ -70,20 +72,20 @@ def mean_within(draws: Iterable[float], least: float, most: float = math.inf) ->
     return Interval(value, low, high, len(runs))
 
 
-def difference(first: BySeed, second: BySeed) -> Estimate:
+def difference(first: BySeed, second: BySeed) -> SeedStatistic:
     a, b = mean(first), mean(second)
-    return Estimate(a.value - b.value, *_welch(a.error, a, b.error, b), min(a.seeds, b.seeds))
+    return SeedStatistic(a.value - b.value, *_welch(a.error, a, b.error, b), min(a.seeds, b.seeds))
 
 
-def ratio(top: BySeed, bottom: BySeed) -> Estimate:
+def ratio(top: BySeed, bottom: BySeed) -> SeedStatistic:
     """Of two means that are not negative, by the delta method on the logarithm. 0/0 is 1."""
     a, b = mean(top), mean(bottom)
     value = a.value / b.value if b.value else (math.inf if a.value else 1.0)
     spread = _welch(a.error / (a.value or 1), a, b.error / (b.value or 1), b)
-    return Estimate(value, *spread, min(a.seeds, b.seeds), is_ratio=True)
+    return SeedStatistic(value, *spread, min(a.seeds, b.seeds), is_ratio=True)
 
 
-def smallest(estimates: Sequence[Estimate]) -> Interval:
+def smallest(estimates: Sequence[SeedStatistic]) -> Interval:
     """The least of several quantities.
 
     The true least one lies above its own lower limit, so the lowest lower limit needs no
@@ -98,7 +100,7 @@ def smallest(estimates: Sequence[Estimate]) -> Interval:
     )
 
 
-def largest(estimates: Sequence[Estimate]) -> Interval:
+def largest(estimates: Sequence[SeedStatistic]) -> Interval:
     """The mirror image of `smallest`."""
     return Interval(
         max(each.value for each in estimates),
@@ -108,7 +110,9 @@ def largest(estimates: Sequence[Estimate]) -> Interval:
     )
 
 
-def _welch(error_a: float, a: Estimate, error_b: float, b: Estimate) -> tuple[float, float]:
+def _welch(
+    error_a: float, a: SeedStatistic, error_b: float, b: SeedStatistic
+) -> tuple[float, float]:
     """The standard error of a sum of two independent terms, and its degrees of freedom."""
     error = math.hypot(error_a, error_b)
     if not error > 0:

@@ -94,7 +94,7 @@ RESULT_TABLES = {
 }
 METRICS = tuple(name for name, table in RESULT_TABLES.items() if table.is_metric)
 
-# Judged from the tables above, by the rule `claims`.
+# Worked out from the tables above, by the rule `claims`.
 VERDICTS = {
     "claims": _verdicts(
         dict.fromkeys(["claim", "dataset", "draw", "verdict", "firm", "data", "statement"], str),
@@ -105,5 +105,10 @@ VERDICTS = {
         dict.fromkeys(["dataset", "workload", "mechanism", "table", "level"], str),
         dict.fromkeys(["large_counts", "smallest_epsilon", "share", "low", "high"], float),
         {"firm": str, "recommended_epsilon": float, "verdict": str},
+    ),
+    "mechanism_by_epsilon": _verdicts(
+        dict.fromkeys(["dataset", "workload", "split", "metric", "mechanism"], str),
+        {"guaranteed": bool, "epsilon": float, "seeds": int},
+        {"mean": float, "low": float, "high": float},
     ),
 }

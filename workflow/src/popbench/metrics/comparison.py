@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from popbench.data.population import Population
+from popbench.data.schema import Query
 from popbench.errors import PopbenchError
 from popbench.queries.counting import count, one_way_marginals
 from popbench.queries.tables import Table
@@ -95,6 +96,17 @@ class Truth:
 
     def region_name(self, node: int) -> str:
         return " / ".join(self.known.schema.hierarchy.paths[node]) or "all"
+
+
+def query_title(workload: Workload, query: Query) -> str:
+    """Its name in a query file, or else its conditions with the labels that tables print."""
+    conditions = (
+        f"{feature.heading or feature.name} = "
+        + " or ".join(feature.title(code) or "(blank)" for code in codes)
+        for position, codes in query
+        for feature in [workload.schema.features[position]]
+    )
+    return workload.names.get(query) or " & ".join(conditions) or "everyone"
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from popbench.metrics.comparison import Comparison, Row, Sheet, Truth
+from popbench.metrics.comparison import Comparison, Row, Sheet, Truth, query_title
 
 _MOST_ROWS = 60
 _MOST_LOOSE_QUERIES = 12
@@ -18,7 +18,7 @@ def rows(comparison: Comparison) -> Iterator[Row]:
     true, released = map(sheet.published, (truth.counts["in"], comparison.answers["in"]))
     counts = {"truth": true, "answer": released}
     counts.update(zip(["low", "high"], comparison.bounds(sheet) or (), strict=False))
-    labels = _labels(sheet)
+    labels = _labels(truth, sheet)
     for node in _regions(truth, sheet.depth):
         yield {
             "table": sheet.name,
@@ -39,10 +39,9 @@ def _fitness(sheet: Sheet) -> tuple[float, ...]:
     return (True, -too_long, -abs(len(sheet.table.axes) - 2), sheet.depth, sheet.table.priority)
 
 
-def _labels(sheet: Sheet) -> list[tuple[str, ...]]:
+def _labels(truth: Truth, sheet: Sheet) -> list[tuple[str, ...]]:
     if sheet.table is None:
-        shown = range(min(len(sheet.rows), _MOST_LOOSE_QUERIES))
-        return [(sheet.rows.describe(index),) for index in shown]
+        return [(query_title(truth.known, q),) for q in sheet.rows.queries[:_MOST_LOOSE_QUERIES]]
     return [label or ("Total",) for label in sheet.table.row_labels[:_MOST_ROWS]]
 
 

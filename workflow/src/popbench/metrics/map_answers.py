@@ -6,7 +6,7 @@ import numpy as np
 
 from popbench.data.schema import Schema
 from popbench.errors import PopbenchError, suggestion
-from popbench.metrics.comparison import Comparison, Row, Truth
+from popbench.metrics.comparison import Comparison, Row, Truth, query_title
 from popbench.queries.counting import count
 from popbench.queries.workload import Workload, make_query
 
@@ -22,8 +22,8 @@ def rows(comparison: Comparison) -> Iterator[Row]:
         truth.cache["map"] = query, list(map(truth.region_name, leaves)), true_map
     query, regions, true_map = truth.cache["map"]
     if (answers := comparison.ask(query)) is not None:
-        answer = answers[0, leaves].tolist()
-        yield {"query": query.describe(0), "region": regions, "truth": true_map, "answer": answer}
+        title, answer = query_title(truth.known, query.queries[0]), answers[0, leaves].tolist()
+        yield {"query": title, "region": regions, "truth": true_map, "answer": answer}
 
 
 def _typical_query(truth: Truth) -> Workload:

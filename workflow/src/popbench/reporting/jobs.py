@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from popbench.io.files import write_text
+from popbench.io.tables import write_table
 from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.view import StudyView
 
@@ -16,19 +18,27 @@ def draw_figures(tables: Path, figures: Path) -> None:
         save(view, chart(view, name), figures, name)
 
 
-def write_claims(tables: Path, out: Path) -> None:
-    from popbench.io.tables import write_table
-    from popbench.reporting.claims.judging import brief, judge
+def write_verdicts(tables: Path) -> None:
+    """Everything that is worked out from the result tables, beside them."""
+    from popbench.reporting.mechanism_by_epsilon import as_latex, as_table
 
     view = StudyView.of(tables)
+    write_claims(view, tables / "claims.csv")
+    write_decision(view, tables / "decision.csv")
+    write_table(as_table(view), tables / "mechanism_by_epsilon.csv")
+    write_text(tables / "mechanism_by_epsilon.tex", as_latex(view))
+
+
+def write_claims(view: StudyView, out: Path) -> None:
+    from popbench.reporting.claims.judging import brief, judge
+
     verdicts = judge(view)
     write_table(verdicts, out)
     if said := brief(view, verdicts):
         print(said)
 
 
-def write_decision(tables: Path, out: Path) -> None:
-    from popbench.io.tables import write_table
+def write_decision(view: StudyView, out: Path) -> None:
     from popbench.reporting.findings.decision import decisions
     from popbench.reporting.findings.decision_table import decision_table
     from popbench.reporting.findings.recommendation import (
@@ -36,10 +46,10 @@ def write_decision(tables: Path, out: Path) -> None:
         cautions,
         erasure,
         headline,
+        next_steps,
         reason,
     )
 
-    view = StudyView.of(tables)
     decided = decisions(view)
     write_table(decision_table(view, decided), out)
     for decision in decided:
@@ -49,6 +59,7 @@ def write_decision(tables: Path, out: Path) -> None:
             *erasure(decision),
             *additivity(decision),
             *cautions(view, decision),
+            *next_steps(decision),
         ):
             print(f"  {sentence}")
 
@@ -56,7 +67,6 @@ def write_decision(tables: Path, out: Path) -> None:
 def write_report(
     study: dict[str, Any], tables: Path, figures: Path, maps: list[Path], out: Path
 ) -> None:
-    from popbench.io.files import write_text
     from popbench.reporting.html.report import render
 
     write_text(out, render(study, tables, figures, maps))

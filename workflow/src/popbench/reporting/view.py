@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from popbench.common.intervals import BySeed
+from popbench.common.result_tables import RELEASE, VERDICTS
 from popbench.common.wording import counted, listed, ways
 from popbench.reporting.results import Results, read_results
 
@@ -19,7 +20,7 @@ ZEROS, SURVEY = "zeros", "sample"  # the two kinds of baseline that ε does not 
 DRAWS = {"cells": "drawn by cell", "feature_sets": "drawn by feature set"}
 SPLITS = {"in": "Known queries", "out": "Unknown queries"}
 # Some of these are long, and some are not yet written when figures are drawn.
-_PAGE_ONLY = ("claims", "decision", "region_errors", "example_table", "coverage")
+_PAGE_ONLY = (*VERDICTS, "region_errors", "example_table", "coverage")
 
 ByEpsilon = dict[float, BySeed]
 
@@ -97,11 +98,14 @@ class StudyView:
     def label(self, dataset: str) -> str:
         return str(self.datasets[dataset]["label"])
 
+    def has_tables(self, case: Case) -> bool:
+        return any(self._tables.get((case.dataset, case.workload), ()))
+
     def subject(self, case: Case) -> str:
         """What a case asks for: its tables, or else its queries."""
-        tables = set(rows_of(self.results.table_errors, case)["table"].unique())
-        if not tables - {""}:
+        if not self.has_tables(case):
             return case.queries
+        tables = self._tables[case.dataset, case.workload]
         others = " and other queries" * ("" in tables)
         name = "" if case.workload == "own" else f" ({case.workload})"
         return f"{counted(len(tables - {''}), 'table')}{others}{name}"
@@ -165,7 +169,8 @@ class StudyView:
     ) -> ByEpsilon:
         """Each seed's score at each ε. `part` is a level or a group of the breakdown.
 
-        A baseline that ε does not affect has all its runs pooled, and has them at every ε.
+        The error at a level, or at "all", is over the counts that are published, so it includes a
+        table's totals. A baseline that ε does not affect has its runs pooled, at every ε.
         """
         found = self._index.get((case.dataset, case.workload, entrant.name, split, part), {})
         by_epsilon: ByEpsilon = dict(sorted(found.get(metric, {}).items()))
@@ -187,13 +192,18 @@ class StudyView:
         return sorted(chosen)
 
     @cached_property
+    def _tables(self) -> dict[tuple[str, str], set[str]]:
+        names = self.results.table_errors.groupby(["dataset", "workload"])["table"]
+        return {case: set(tables.unique()) for case, tables in names}
+
+    @cached_property
     def _index(self) -> dict[tuple[str, ...], dict[str, dict[float, Any]]]:
         index: dict[tuple[str, ...], Any] = defaultdict(lambda: defaultdict(dict))
         results, scores = self.results, ["mean_abs_error", "accuracy"]
         parts = results.breakdown
         relative = parts["mean_abs_error"] / parts["mean_count"].where(parts["mean_count"] > 0)
         tables: list[tuple[pd.DataFrame, str, list[str]]] = [
-            (results.errors, "level", scores),
+            (_as_published(results), "level", scores),
             (parts.assign(relative=relative), "group", [*scores, "answers", "relative"]),
             (results.quality.assign(split="in", level="all"), "level", ["ind", "pair", "corr"]),
         ]
@@ -219,6 +229,31 @@ def nearest(choices: Iterable[float], target: float) -> float:
     return min(choices, key=lambda choice: abs(math.log(choice / target)))
 
 
+def without_guarantee(guarantees: pd.DataFrame) -> pd.Series:
+    """For each release, whether it has none. Older results claim one with nothing paid."""
+    return (guarantees["accounting"] == "none") | (guarantees["spent"] == 0)
+
+
+def _as_published(results: Results) -> pd.DataFrame:
+    """errors.csv, but with the errors of named tables taken over their published counts.
+
+    As stored, they are over the cells alone, and at levels below a table's `down_to` too.
+    """
+    errors, tables, release = results.errors, results.table_errors, list(RELEASE)
+    is_named = (tables["table"] != "").groupby([tables["dataset"], tables["workload"]])
+    tables = tables[is_named.transform("any")]
+    if tables.empty:
+        return errors
+    tables = tables.assign(total=tables["mean_abs_error"] * tables["counts"], split="in")
+    keys = [*release, "split", "level"]
+    sums = pd.concat([tables, tables.assign(level="all")]).groupby(keys)[["total", "counts"]].sum()
+    published = errors.join((sums["total"] / sums["counts"]).rename("published"), on=keys)
+    has_tables = published.groupby([*release, "split"])["published"].transform("count") > 0
+    return errors.assign(
+        mean_abs_error=published["published"].where(has_tables, errors["mean_abs_error"])
+    )
+
+
 def _entrants(results: Results) -> list[Entrant]:
     """In the config's order, baselines last."""
     errors, facts = results.errors, results.study["mechanisms"]
@@ -226,13 +261,16 @@ def _entrants(results: Results) -> list[Entrant]:
     general = {*results.quality["mechanism"].unique(), *answered["mechanism"].unique()}
     labels = {name: _label(name, each) for name, each in facts.items()}
     uses = Counter(labels.values())
+    # One release without a guarantee is enough, whatever the mechanism declares.
+    void = set(results.guarantees["mechanism"][without_guarantee(results.guarantees)])
+    void -= {name for name, each in facts.items() if each["kind"] == ZEROS}  # it reads no data
     entrants = [
         Entrant(
             name=name,
             label=labels[name] if uses[labels[name]] == 1 else f"{labels[name]} [{name}]",
             kind=each["kind"],
             options=each["options"],
-            guaranteed=each["accounting"] != "none",
+            guaranteed=each["accounting"] != "none" and name not in void,
             baseline=each["baseline"],
             uses_workload=each["uses_workload"],
             tables_only=name not in general and not each["baseline"],

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from popbench.common.intervals import BySeed, Estimate, difference, mean, ratio
+from popbench.common.intervals import BySeed, SeedStatistic, difference, mean, ratio
 from popbench.reporting.findings.histograms import signs
 from popbench.reporting.view import ByEpsilon, Case, Entrant, StudyView, Unsupported, rows_of
 
@@ -12,7 +12,7 @@ HPD = ("hpd_fixed", "hpd_gen")
 SYNTHESIZERS = ("mst", *HPD)
 QUALITY_SIGNS = {"ind": -1, "pair": -1, "corr": 1}  # +1 where higher is better
 
-Comparisons = dict[str, Estimate]  # by where each was made
+Comparisons = dict[str, SeedStatistic]  # by where each was made
 
 
 class ClaimScores:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from popbench.common.intervals import Estimate, Interval, largest, smallest
+from popbench.common.intervals import Interval, SeedStatistic, largest, smallest
 from popbench.reporting.claims.comparisons import (
     HPD,
     PAPER_QUERIES,
@@ -39,12 +39,13 @@ class Tolerance:
 @dataclass(frozen=True)
 class PaperClaim:
     name: str
+    figure: str  # the one that shows it
     statement: str
     paper: str
     measure: str
     tolerance: Tolerance
     compare: Callable[[ClaimScores], Comparisons]
-    pick: Callable[[Sequence[Estimate]], Interval] = smallest
+    pick: Callable[[Sequence[SeedStatistic]], Interval] = smallest
     possible: tuple[float, float] = (0, math.inf)  # the values that the measure can take
     at_equal_privacy: bool = False
 
@@ -60,6 +61,7 @@ _SHARE, _GAP_IN_SHARES, _ANY = (0, 1), (-1, 1), (-math.inf, math.inf)
 def _mst_beats_hpd(metric: str) -> PaperClaim:
     return PaperClaim(
         f"mst_best_{metric}",
+        "fig5",
         f"MST beats both variants of HPD on {metric.title()}.",
         "better",
         f"MST's smallest lead in {metric.title()}, over ε and both variants",
@@ -79,6 +81,7 @@ def _at_every_k(scores: ClaimScores) -> Comparisons:
 CLAIMS = (
     PaperClaim(
         "error_20x",
+        "fig2",
         "TopDown's error is at least 20 times lower than MST's at the same ε (abstract).",
         "at least 20",
         "MST's error ÷ TopDown's, at the ε where that is smallest",
@@ -87,6 +90,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "error_4x",
+        "fig2",
         "TopDown's error is at least 4 times lower than every synthesizer's at every ε.",
         "at least 4",
         "A synthesizer's error ÷ TopDown's, where that is smallest",
@@ -95,6 +99,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "topdown_accuracy",
+        "fig1",
         "TopDown's accuracy is 0.92 at ε = 3.",
         "0.92",
         "Share of TopDown's answers that are exact",
@@ -104,6 +109,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "mst_accuracy",
+        "fig1",
         "MST's accuracy is 0.49 at ε = 3.",
         "0.49",
         "Share of MST's answers that are exact",
@@ -113,6 +119,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "accuracy_ratio",
+        "fig1",
         "TopDown is 1.9 times as accurate as MST at ε = 3.",
         "1.9",
         "TopDown's accuracy ÷ MST's",
@@ -121,6 +128,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "similar_at_small_epsilon",
+        "fig1",
         "TopDown and MST have similar accuracy at ε = 0.125.",
         "similar",
         "TopDown's accuracy − MST's",
@@ -130,6 +138,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "topdown_error_falls",
+        "fig2",
         "TopDown's error falls as ε grows.",
         "falls",
         "Its error ÷ its error at the ε before, where that is largest",
@@ -139,6 +148,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "synthetic_not_monotone",
+        "fig2",
         "The error of synthetic data does not always fall as ε grows.",
         "rises somewhere",
         "A synthesizer's error ÷ its error at the ε before, where that is largest",
@@ -148,6 +158,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "gap_shrinks_with_k",
+        "fig4",
         "The gap between TopDown and MST shrinks as k grows (ε = 1).",
         "shrinks",
         "The smallest fall in the gap in mean error from one k to the next",
@@ -157,6 +168,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "topdown_wins_every_k",
+        "fig4",
         "TopDown beats every synthesizer on known queries at every k and ε.",
         "wins",
         "A synthesizer's error ÷ TopDown's, where that is smallest",
@@ -165,6 +177,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "topdown_wins_all_queries",
+        "fig4",
         "TopDown does better than MST on all queries (ε = 1).",
         "0",
         "Share of answers where MST is closer, at the k where that is largest",
@@ -176,6 +189,7 @@ CLAIMS = (
     *map(_mst_beats_hpd, QUALITY_SIGNS),
     PaperClaim(
         "same_trends",
+        "fig5",
         "The trends of Figure 5 (US21) hold on NY19 too.",
         "similar",
         "Share of MST-against-HPD comparisons with the same winner on both datasets",
@@ -185,6 +199,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "mst_best_unknown_accuracy",
+        "fig1",
         "MST is the best of the three synthesizers for unknown queries, by accuracy.",
         "best",
         "MST's smallest lead in accuracy, over ε and both variants of HPD",
@@ -194,6 +209,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "mst_best_unknown_error",
+        "unknown_queries",
         "MST is the best of the three synthesizers for unknown queries, by error.",
         "best",
         "HPD's error ÷ MST's, where that is smallest",
@@ -202,6 +218,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "zcdp_widens_lead",
+        "fig2",
         "Giving TopDown the synthesizers' guarantee by zCDP might widen its lead.",
         "might",
         "The paper's TopDown's error ÷ zCDP TopDown's, at the ε where that is largest",
@@ -211,6 +228,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "zcdp_beats_pure",
+        "fig2",
         "zCDP might widen TopDown's lead, read as a change of noise alone: both forms pay for "
         "the whole workload.",
         "might",
@@ -222,6 +240,7 @@ CLAIMS = (
     ),
     PaperClaim(
         "topdown_wins_at_equal_privacy",
+        "fig2",
         "TopDown beats every synthesizer at the same privacy budget, with that budget paying "
         "for the whole workload.",
         "wins",

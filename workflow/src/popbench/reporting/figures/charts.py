@@ -102,6 +102,11 @@ def heading(view: StudyView, case: Case, side: str = "") -> tuple[str, str]:
     )
 
 
+def cells_only(view: StudyView, cases: Iterable[Case]) -> list[str]:
+    """The note for a chart whose stored scores leave out what the typical error includes."""
+    return ["A table's totals are left out here."] * any(map(view.has_tables, cases))
+
+
 def datasets_of(cases: Iterable[Case]) -> list[str]:
     return list(dict.fromkeys(case.dataset for case in cases))
 

@@ -24,7 +24,8 @@ STYLE = {
     "grid.linewidth": 0.6,
 }
 # In inches. The layout is computed, since matplotlib's own takes longer than the drawing.
-_LEFT, _RIGHT, BELOW, PLOT_HEIGHT, _LINE, _MARGIN = 0.78, 0.17, 0.6, 2.15, 0.165, 0.15
+_RIGHT, BELOW, PLOT_HEIGHT, _LINE, _MARGIN = 0.17, 0.6, 2.15, 0.165, 0.15
+LEFT = 0.82  # room for the axis's label beside the longest tick, such as 0.00015
 _CHARACTERS_PER_INCH = 14.5
 _DPI = 160
 
@@ -81,7 +82,7 @@ def draw(view: StudyView, chart: Chart) -> Figure:
             text.set_text(key.get_label())
     for index, (panel, (head, below)) in enumerate(zip(chart.panels, titles, strict=True)):
         row, column = divmod(index, columns)
-        left = column * cell + _LEFT
+        left = column * cell + LEFT
         right = (column + 1) * cell + _MARGIN - _RIGHT
         bottom = height - top - (row + 1) * row_height + BELOW
         box = (left / width, bottom / height, (right - left) / width, PLOT_HEIGHT / height)

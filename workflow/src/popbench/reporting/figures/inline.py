@@ -10,12 +10,12 @@ from matplotlib.lines import Line2D
 
 from popbench.common.figures import MISSING_GLYPH, styled
 from popbench.reporting.figures.charts import Chart
-from popbench.reporting.figures.drawing import BELOW, PLOT_HEIGHT, STYLE
+from popbench.reporting.figures.drawing import BELOW, LEFT, PLOT_HEIGHT, STYLE
 from popbench.reporting.figures.pen import Pen
 from popbench.reporting.view import StudyView
 
 # In inches. At this width a panel fits a small phone without shrinking.
-_WIDTH, _LEFT, _RIGHT, _ABOVE = 3.35, 0.66, 0.22, 0.08
+_WIDTH, _RIGHT, _ABOVE = 3.35, 0.22, 0.08
 _KEY_SIZE = (0.36, 0.18)
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
@@ -29,7 +29,7 @@ class Inliner:
 
     def panels(self, chart: Chart) -> list[str]:
         found, height = [], _ABOVE + PLOT_HEIGHT + BELOW
-        box = (_LEFT / _WIDTH, BELOW / height, 1 - (_LEFT + _RIGHT) / _WIDTH, PLOT_HEIGHT / height)
+        box = (LEFT / _WIDTH, BELOW / height, 1 - (LEFT + _RIGHT) / _WIDTH, PLOT_HEIGHT / height)
         for panel in chart.panels:
             with styled(STYLE):
                 figure = Figure(figsize=(_WIDTH, height))

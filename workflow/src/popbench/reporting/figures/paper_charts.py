@@ -10,6 +10,7 @@ from popbench.reporting.figures.charts import (
     Series,
     Spread,
     against_epsilon,
+    cells_only,
     columns_for,
     curve,
     datasets_of,
@@ -99,6 +100,7 @@ def error_distributions(view: StudyView) -> Chart:
         panels,
         len(epsilons),
         [dataset],
+        cells_only(view, view.featured_cases(dataset)),
     )
 
 
@@ -138,6 +140,7 @@ def paired_differences(view: StudyView) -> Chart:
         panels,
         min(-(-len(cases) // draws), 4),
         datasets[:1],
+        cells_only(view, cases),
         key=f"A: {first.marked}.  B: {second.marked}.",
     )
 

@@ -10,6 +10,7 @@ from popbench.reporting.figures.charts import (
     ChartAxis,
     Panel,
     against_epsilon,
+    cells_only,
     columns_for,
     curve,
     datasets_of,
@@ -50,7 +51,7 @@ def headline(view: StudyView) -> Chart:
 
 
 def accountings(view: StudyView) -> Chart:
-    unpaid = [e for e in view.entrants if e.tables_only and not e.guaranteed]
+    unpaid = [e for e in view.entrants if e.kind.startswith("topdown") and not e.guaranteed]
     paid = [e for e in view.entrants if e.tables_only and e.guaranteed]
     if not (unpaid or paid):
         raise Unsupported(
@@ -166,6 +167,7 @@ def by_region_size(view: StudyView) -> Chart:
         ],
         4 if len(cases) > 2 else 2,
         datasets_of(cases),
+        cells_only(view, cases),
     )
 
 

@@ -1,6 +1,5 @@
 """Which mechanism to use, and at which ε."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -59,9 +58,12 @@ class Decision:
     def at_chosen_epsilon(self) -> list[Outcome]:
         """The chosen one, its rivals from the least error, and then those without a guarantee."""
         same = [outcome for outcome in self.outcomes if outcome.epsilon == self.chosen.epsilon]
-        return sorted(
-            same, key=lambda o: (o is not self.chosen, not o.entrant.eligible, o.overall_error)
-        )
+        return sorted(same, key=lambda o: (o is not self.chosen, not o.entrant.eligible, o.error))
+
+    @property
+    def best(self) -> Outcome:
+        """The one with a guarantee and the least error at the chosen ε, as in the comparison."""
+        return min([self.chosen, *self.rivals], key=lambda outcome: outcome.error)
 
     @property
     def bad_losses(self) -> list[Loss]:
@@ -77,10 +79,6 @@ class Decision:
     def series(self, entrant: Entrant) -> list[Outcome]:
         return [each for each in self.outcomes if each.entrant.name == entrant.name]
 
-    def best_at_each_epsilon(self) -> list[Outcome]:
-        tried = sorted({each.epsilon for each in self.eligible})
-        return [min((o for o in self.eligible if o.epsilon == e), key=_rank) for e in tried]
-
 
 def decisions(view: StudyView) -> list[Decision]:
     """One for each dataset on which a mechanism with a guarantee was scored."""
@@ -90,11 +88,6 @@ def decisions(view: StudyView) -> list[Decision]:
 def holds_from(series: list[Outcome], holds: Callable[[Outcome], bool]) -> Outcome | None:
     """Of one mechanism's outcomes, the first for which it holds at that ε and every larger one."""
     return [None, *takewhile(holds, reversed(series))][-1]
-
-
-def first_to_meet(series: list[Outcome], place: tuple[str, int]) -> Outcome | None:
-    """Of one mechanism's outcomes, that with the smallest ε which meets the target there."""
-    return next((o for o in series if place in o.parts and o.parts[place].verdict == MEETS), None)
 
 
 def _release_case(view: StudyView, dataset: str) -> Case:
@@ -120,10 +113,10 @@ def _decide(view: StudyView, case: Case) -> Decision | None:
     allowed = [outcome for outcome in eligible if outcome.epsilon <= limit]
     if goal is None:
         epsilon = nearest({outcome.epsilon for outcome in allowed}, 1)
-        chosen = min((o for o in allowed if o.epsilon == epsilon), key=_rank)
+        chosen = min((o for o in allowed if o.epsilon == epsilon), key=lambda o: o.error)
         return Decision(case, goal, Advice.NO_TARGET, chosen, found, ceiling)
     chosen = min(allowed, key=_rank)
-    if _is_usable(chosen):
+    if chosen.is_usable:
         advice = Advice.PARTLY_MET if chosen.having(MISSES) else Advice.MET
     else:
         advice = Advice.TOO_SMALL if _is_too_small(chosen, allowed, goal) else Advice.NOT_MET
@@ -132,15 +125,10 @@ def _decide(view: StudyView, case: Case) -> Decision | None:
 
 def _rank(outcome: Outcome) -> tuple[float, ...]:
     """The fewest misses, then the most privacy, then small groups kept, then the least error."""
-    if not _is_usable(outcome):
-        return (1, outcome.overall_error)
-    error = outcome.overall_error + math.log(WORTH_OF_ADDING_UP) * outcome.checks.fails_to_add_up
+    if not outcome.is_usable:
+        return (1, outcome.error)
+    error = outcome.error * (WORTH_OF_ADDING_UP if outcome.checks.fails_to_add_up else 1)
     return (0, len(outcome.having(MISSES)), outcome.epsilon, bool(outcome.small.erasures), error)
-
-
-def _is_usable(outcome: Outcome) -> bool:
-    whole = outcome.at(outcome.levels[0])
-    return bool(outcome.having(MEETS)) and 2 * sum(part.weak for part in whole) <= len(whole)
 
 
 def _is_too_small(best: Outcome, tried: list[Outcome], goal: Goal) -> bool:

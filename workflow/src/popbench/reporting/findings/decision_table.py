@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from popbench.common.result_tables import VERDICTS
-from popbench.reporting.findings.decision import Decision, first_to_meet
+from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.target import MISSES, Goal, Outcome, outcomes
 from popbench.reporting.view import StudyView
 
@@ -29,7 +29,7 @@ def decision_table(view: StudyView, decided: list[Decision]) -> pd.DataFrame:
 def _rows(series: list[Outcome], goal: Goal, chosen: Outcome | None) -> Iterator[dict[str, Any]]:
     for place, last in series[-1].parts.items() if series else ():
         row: dict[str, Any] = {"table": place[0], "level": place[1]}
-        first = first_to_meet(series, place)
+        first = next((outcome for outcome in series if outcome.meets(*place)), None)
         share = (first.parts[place] if first else last).share
         row |= {"large_counts": last.large_counts}
         rounded = (round(value, 6) for value in share.columns)

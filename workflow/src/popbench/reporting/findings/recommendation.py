@@ -31,7 +31,7 @@ def reason(decision: Decision) -> str:
     if goal is None:
         return (
             "It has the least error at that ε. These results were stored without a target, so "
-            "they cannot say which ε is enough. Run the study again to find out."
+            "they cannot say which ε is enough."
         )
     met, judged = len(chosen.having(MEETS)), len(chosen.having(MEETS, MISSES))
     if decision.advice is Advice.MET:
@@ -44,36 +44,36 @@ def reason(decision: Decision) -> str:
     if not judged:
         return (
             f"The target is that {goal}, and no count here is that large. Pool more data or use "
-            "wider groups. If smaller counts matter, lower min_count in run.target."
+            "wider groups."
         )
     closest = f"{chosen.entrant.label} at ε = {chosen.epsilon:g}"
     larger = max(o.epsilon for o in decision.eligible) < decision.ceiling
     more = f"a larger ε (up to {decision.ceiling:g})" if larger else "another mechanism"
     first = "more data" if decision.advice is Advice.TOO_SMALL else more
     return (
-        f"The target is that {goal}. With the best choice, {closest}, most tables are weak even "
+        f"The target is that {goal}. With the closest choice, {closest}, most tables are weak even "
         f"for the whole population. Try {first}, fewer tables or wider groups."
     )
 
 
 def cautions(view: StudyView, decision: Decision) -> list[str]:
-    """What a reader must know before acting on the headline."""
+    """What a reader must know before acting on the headline. It names no key of the config."""
     chosen, dataset = decision.chosen, decision.case.dataset
-    found = [_loss(view, dataset, loss) for loss in decision.bad_losses]
+    found = [*_passed_over(decision), *(_loss(view, dataset, loss) for loss in decision.bad_losses)]
     beyond = [o for o in decision.eligible if o.epsilon > max(decision.ceiling, chosen.epsilon)]
     enough = [o.epsilon for o in beyond if o.having(MEETS) and not o.having(MISSES)]
     by_budget = decision.ceiling < LARGEST_SENSIBLE
-    fault = "is more than total_budget allows" if by_budget else "protects people very little"
+    fault = "is more than the total budget allows" if by_budget else "protects people very little"
     if enough and decision.advice is not Advice.MET:
         found.append(f"The target is met at ε = {min(enough):g}, which {fault}.")
     if chosen.epsilon > decision.ceiling:
-        found.append(f"Even the smallest ε tried {fault}. Add smaller ones to run.epsilons.")
+        found.append(f"Even the smallest ε tried {fault}.")
     if not decision.recommends:
         return found
     if unsure := len(decision.unsure):
         found.append(
-            f"With {counted(chosen.seeds, 'trial')}, there are too few seeds to be sure of "
-            f"{counted(unsure, 'result')} that met the target. Raise run.seeds to find out."
+            f"With {counted(chosen.seeds, 'trial')}, {counted(unsure, 'check')} that passed "
+            "could have passed by luck."
         )
     if view.settings(dataset).get("exact_totals"):
         found.append(
@@ -86,6 +86,21 @@ def cautions(view: StudyView, decision: Decision) -> list[str]:
             "cover. Take them from a public codebook before you publish."
         )
     return found
+
+
+def next_steps(decision: Decision) -> list[str]:
+    """For whoever runs the study: the changes to the config that would settle a doubt."""
+    chosen = decision.chosen
+    if decision.goal is None:
+        return ["Run the study again to find out which ε is enough."]
+    steps = {
+        "Raise run.seeds to rule out luck.": decision.recommends and decision.unsure,
+        "Add smaller values to run.epsilons.": chosen.epsilon > decision.ceiling,
+        "If smaller counts matter, lower min_count in run.target.": not chosen.having(
+            MEETS, MISSES
+        ),
+    }
+    return [step for step, applies in steps.items() if applies]
 
 
 def erasure(decision: Decision) -> list[str]:
@@ -114,7 +129,7 @@ def additivity(decision: Decision) -> list[str]:
         o for o in decision.rivals if o.checks.failures(*SUMS) and not o.checks.fails_to_add_up
     ]
     if sound:
-        best = min(sound, key=lambda rival: (len(rival.having(MISSES)), rival.overall_error))
+        best = min(sound, key=lambda rival: (len(rival.having(MISSES)), rival.error))
         found.append(f"{best.entrant.label} adds up, but is less accurate.")
     return found
 
@@ -147,6 +162,23 @@ def rounded(value: float) -> str:
 
 def people(value: float) -> str:
     return f"{rounded(value)} {'person' if rounded(value) == '1' else 'people'}"
+
+
+def _passed_over(decision: Decision) -> list[str]:
+    """Why the mechanism with the least error is not the chosen one, if it is not."""
+    chosen, best = decision.chosen, decision.best
+    if best is chosen:
+        return []
+    if len(best.having(MISSES)) > len(chosen.having(MISSES)):
+        fault = "passes fewer checks"
+    elif not best.is_usable:
+        fault = "most of its tables are weak even for the whole population"
+    elif best.small.erasures and not chosen.small.erasures:
+        fault = "shrinks small groups"
+    else:
+        fault = "does not add up"
+    errors = f"{number(best.error)} against {number(chosen.error)}"
+    return [f"{best.entrant.label} has less error over all counts, {errors}, but {fault}."]
 
 
 def _loss(view: StudyView, dataset: str, loss: Loss) -> str:

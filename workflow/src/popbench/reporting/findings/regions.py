@@ -1,12 +1,16 @@
 """How each region fares in the chosen release."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from popbench.reporting.findings.decision import Decision
-from popbench.reporting.findings.target import MISSES, SWAMPED
+from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED, UNTESTED, Goal
 from popbench.reporting.view import StudyView, rows_of
 
+TOO_FEW = "too few large counts"
 MEANS = ["stands_for", "mean_count", "mean_abs_error", "large_counts", "large_within"]
 
 
@@ -22,18 +26,36 @@ def region_scores(view: StudyView, decision: Decision) -> pd.DataFrame:
     scores["share"] = (scores["large_within"] / scores["large_counts"]).round(12)
     # An empty region has no count to divide by, and people placed in it are all error.
     scores["relative"] = scores["mean_abs_error"] / scores["mean_count"].replace(0, np.nan)
-    judged = scores[["share", "mean_abs_error", "mean_count"]].itertuples(index=False)
-    scores["verdict"] = [goal.verdict(*row) for row in judged]
+    judged = scores[["share", "large_counts", "mean_abs_error", "mean_count"]]
+    scores["verdict"] = [region_verdict(goal, *row) for row in judged.itertuples(index=False)]
+    scores["judged"] = scores["verdict"].isin([MEETS, MISSES, SWAMPED])
     scores["weak"] = scores["verdict"].isin([MISSES, SWAMPED])
     scores["missed"] = scores["share"].where(scores["verdict"] == MISSES)
     order = ["weak", "missed", "relative", "mean_abs_error"]
     return scores.sort_values(order, ascending=[False, True, False, False], kind="stable")
 
 
-def tally(scores: pd.DataFrame) -> tuple[int, int, bool]:
-    """How many regions are weak, of how many, and whether that is estimated from a sample."""
-    weights = scores["stands_for"]
-    return round(weights[scores["weak"]].sum()), round(weights.sum()), bool((weights != 1).any())
+def region_verdict(goal: Goal, share: float, large: float, error: float, mean_count: float) -> str:
+    """A few large counts can show that a region misses the target, but not that it meets it."""
+    verdict = goal.verdict(share, error, mean_count)
+    if verdict != MEETS or large >= goal.fewest_counts:
+        return verdict
+    verdict = goal.verdict(math.nan, error, mean_count)
+    return TOO_FEW if verdict == UNTESTED else verdict
+
+
+@dataclass(frozen=True)
+class RegionTally:
+    weak: int
+    judged: int
+    unjudged: int
+    sampled: bool  # if so, the others are estimates
+
+    @classmethod
+    def of(cls, scores: pd.DataFrame) -> "RegionTally":
+        weights = scores["stands_for"]
+        weak, judged = (round(weights[scores[name]].sum()) for name in ("weak", "judged"))
+        return cls(weak, judged, round(weights.sum()) - judged, bool((weights != 1).any()))
 
 
 def by_size(scores: pd.DataFrame) -> list[tuple[int, int, pd.DataFrame]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from popbench.common.wording import listed
-from popbench.reporting.findings.decision import Decision
+from popbench.reporting.findings.decision import Decision, holds_from
 from popbench.reporting.findings.target import Outcome, Part
 from popbench.reporting.view import StudyView
 
@@ -59,7 +59,7 @@ def _remedies(view: StudyView, decision: Decision, parts: list[Part]) -> list[st
         key = f" (down_to: {level if coarsest > 1 else 'all'})" if table else ""
         found.append(f"A coarser level: publish only {where}{key}.")
     larger = [o for o in decision.series(chosen.entrant) if o.epsilon > chosen.epsilon]
-    if enough := next(filter(passes, larger), None):
+    if enough := holds_from(larger, passes):
         found.append(f"Less privacy: ε = {enough.epsilon:g} is enough.")
     if others := [rival.entrant.label for rival in decision.rivals if passes(rival)]:
         found.append(f"Another mechanism: {listed(others)} would pass at this ε.")

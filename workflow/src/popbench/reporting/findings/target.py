@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.common.intervals import BySeed, Interval, mean_within
+from popbench.common.intervals import BySeed, Interval, average, mean_within
 from popbench.common.wording import in_full
 from popbench.reporting.findings.small_groups import SmallCounts
 from popbench.reporting.findings.soundness import Soundness
@@ -17,6 +17,7 @@ from popbench.reporting.view import Case, Entrant, StudyView, rows_of
 MEETS, MISSES, UNTESTED, SWAMPED = "meets", "misses", "no large counts", "mostly noise"
 # Answering zero to everything is off by the whole of the mean count. Half of that is no use either.
 SWAMPED_FROM = 0.5
+_ENOUGH_COUNTS = 20  # to judge a region, however strict the target
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class Goal:
         named = {1: "all", 0.95: "19 in 20", 0.9: "9 in 10", 0.8: "4 in 5", 0.75: "3 in 4"}
         share = named.get(self.share, f"{100 * self.share:g}% of")
         return f"{share} {self.large} are {self.close} of the truth"
+
+    @property
+    def fewest_counts(self) -> int:
+        """Of which one may miss. Fewer than that can all be close enough by luck."""
+        return min(math.ceil(round(1 / max(1 - self.share, 1e-9), 9)), _ENOUGH_COUNTS)
 
     def verdict(self, share: float, error: float, mean_count: float) -> str:
         """`share` is NaN where no count is large enough for the target to speak of."""
@@ -80,12 +86,16 @@ class Outcome:
     entrant: Entrant
     epsilon: float
     seeds: int
+    error: float  # over all published counts
     parts: dict[tuple[str, int], Part]
     checks: Soundness
     small: SmallCounts
 
     def having(self, *verdicts: str) -> list[Part]:
         return [part for part in self.parts.values() if part.verdict in verdicts]
+
+    def meets(self, table: str, level: int) -> bool:
+        return (table, level) in self.parts and self.parts[table, level].verdict == MEETS
 
     def at(self, level: int) -> list[Part]:
         return [part for part in self.parts.values() if part.level == level]
@@ -106,9 +116,10 @@ class Outcome:
         return self._mean("mean_count", level)
 
     @property
-    def overall_error(self) -> float:
-        """For ranking. Levels count equally, since the finest would swamp a mean over regions."""
-        return fmean(math.log(error + 0.01) for error in self.errors.values())
+    def is_usable(self) -> bool:
+        """Something meets the target, and at most half of the tables are weak at the top level."""
+        whole = self.at(self.levels[0])
+        return bool(self.having(MEETS)) and 2 * sum(part.weak for part in whole) <= len(whole)
 
     def _mean(self, name: str, level: int) -> float:
         parts = self.at(level)
@@ -127,6 +138,7 @@ def outcomes(view: StudyView, case: Case) -> list[Outcome]:
             entrant,
             epsilon,
             min(map(len, found.values())),
+            average(view.scores(case, entrant)[epsilon]),
             {place: _part(goal, place, seeds) for place, seeds in found.items()},
             Soundness.of(view, case, entrant, epsilon),
             SmallCounts(view, case, entrant, epsilon),

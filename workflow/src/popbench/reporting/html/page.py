@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from markupsafe import Markup, escape
 
@@ -18,6 +19,7 @@ class Cell:
     text: str
     note: str = ""  # in small print below
     tone: str = ""  # "good", "bad" or "muted"
+    figure: str = ""  # the name of one to link to
 
 
 Row = list[str | Cell]
@@ -30,10 +32,21 @@ class PageTable:
     caption: str
     columns: list[str]
     rows: list[Row]
-    stacks: bool = False  # on a phone, each row becomes a card
     numeric: bool = False  # all columns but the first are set flush right
     marked: int | None = None  # the row that stands out
     groups: list[tuple[str, int]] = field(default_factory=list)  # headings over several columns
+
+    @property
+    def stacks(self) -> bool:
+        """Whether each row becomes a card on a phone, where the table would not fit."""
+        return len(self.columns) > (3 if self.numeric else 2)
+
+    @property
+    def labels(self) -> list[str]:
+        """Each column's name, as it must read without the headings above it."""
+        above = [name for name, width in self.groups for _ in range(width)]
+        pairs = zip_longest(above, self.columns)
+        return [f"{group}: {name.lower()}" if group else name for group, name in pairs]
 
 
 def span(interval: Interval) -> str:

@@ -13,6 +13,7 @@ from popbench.reporting.figures import decision_charts
 from popbench.reporting.figures.catalogue import chart
 from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.findings.decision import Decision, decisions
+from popbench.reporting.findings.recommendation import next_steps
 from popbench.reporting.findings.regions import region_scores
 from popbench.reporting.html.page import PageTable, linked
 from popbench.reporting.html.pictures import Draughtsman, picture
@@ -62,7 +63,7 @@ def _results(tables: Path, figures: Path) -> dict[str, Any]:
     names = with_progress(FIGURES, "Writing the report")
     return {
         "incomplete": record.missing_releases(view),
-        "decisions": [_decision(view, each, draughtsman, tables) for each in decided],
+        "decisions": [_decision(view, each, draughtsman, stored, tables) for each in decided],
         "undecided": listed(view.label(name) for name in view.datasets if name in undecided),
         "entrants": view.entrants,
         "answers": comparison.answers(view),
@@ -80,16 +81,22 @@ def _results(tables: Path, figures: Path) -> dict[str, Any]:
 
 
 def _decision(
-    view: StudyView, decision: Decision, draughtsman: Draughtsman, tables: Path
+    view: StudyView,
+    decision: Decision,
+    draughtsman: Draughtsman,
+    stored: list[dict[str, Any]],
+    tables: Path,
 ) -> dict[str, Any]:
     goal, scores = decision.goal, region_scores(view, decision)
+    guarantee = record.statement_of(stored, decision)
     found = {
         "dataset": view.label(decision.case.dataset),
         "chosen": decision.chosen,
         "recommends": decision.recommends,
         "goal": goal,
         "has_unguaranteed": any(not each.entrant.guaranteed for each in decision.outcomes),
-        "summary": summary(view, decision, scores, tables / "config.yaml"),
+        "summary": summary(view, decision, scores, guarantee, tables / "config.yaml"),
+        "next_steps": next_steps(decision),
         "epsilon": epsilon_section(view, decision),
         "example": example_section(view, decision),
         "errors": checks.error_table(view, decision),
@@ -119,10 +126,7 @@ def _map(folder: Path) -> dict[str, Any]:
             "title": summary["title"],
             "findings": summary["findings"],
             "pictures": [picture(folder / f["file"], f["caption"]) for f in summary["figures"]],
-            "tables": [
-                PageTable(t["caption"], t["columns"], t["rows"], stacks=len(t["columns"]) > 3)
-                for t in summary["tables"]
-            ],
+            "tables": [PageTable(t["caption"], t["columns"], t["rows"]) for t in summary["tables"]],
         }
     except KeyError as key:
         raise PopbenchError(f"{path} lacks the key {key}. Delete its folder and rerun.") from None

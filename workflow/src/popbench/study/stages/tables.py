@@ -52,7 +52,11 @@ def run(plan: Plan) -> None:
     ledgers = [row for row in guarantees if row["seed"] == 0]
     stored = {"format_version": FORMAT_VERSION, "guarantees": ledgers}
     write_json(plan.tables / "guarantees.json", stored)
-    write_json(plan.tables / "study.json", provenance(plan))
+    study = provenance(plan)
+    # What a release states outranks what its mechanism declares.
+    for name in {row["mechanism"] for row in guarantees if row["accounting"] == "none"}:
+        study["mechanisms"][name]["accounting"] = "none"
+    write_json(plan.tables / "study.json", study)
     write_text(plan.tables / "config.yaml", config_text(plan.study))
     write_text(plan.tables / "CONFIDENTIAL.txt", f"{CONFIDENTIAL}\n")
     # Apart from the tables, which are the same on every run.

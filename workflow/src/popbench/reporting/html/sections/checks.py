@@ -25,21 +25,28 @@ _FAULTS = {
 def error_table(view: StudyView, decision: Decision) -> PageTable:
     shown, levels = decision.at_chosen_epsilon, decision.chosen.levels
     eligible = [outcome for outcome in shown if outcome.entrant.eligible]
-    least = {level: min(o.errors.get(level, math.inf) for o in eligible) for level in levels}
+    places = [*levels, *[None] * (len(levels) > 1)]  # None stands for all levels together
 
-    def error(outcome: Outcome, level: int) -> Cell:
-        value = outcome.errors.get(level, math.nan)
-        best = len(eligible) > 1 and outcome.entrant.eligible and value == least[level]
+    def at(outcome: Outcome, level: int | None) -> float:
+        return outcome.error if level is None else outcome.errors.get(level, math.nan)
+
+    def error(outcome: Outcome, level: int | None) -> Cell:
+        value, least = at(outcome, level), min(at(other, level) for other in eligible)
+        best = len(eligible) > 1 and outcome.entrant.eligible and value == least
         return Cell("★ " * best + number(value), tone="good" * best)
 
     rows: list[Row] = [
-        [o.entrant.marked, *(error(o, level) for level in levels), passes(o)] for o in shown
+        [o.entrant.marked, *(error(o, level) for level in places), passes(o)] for o in shown
     ]
     names = [view.levels(decision.case.dataset)[level] for level in levels]
-    columns = ["Mechanism", *names, *["Checks passed"] * bool(decision.goal)]
+    columns = [
+        "Mechanism",
+        *[*names, "All counts"][: len(places)],
+        *["Checks passed"] * bool(decision.goal),
+    ]
     caption = f"Typical error in people at each level, at ε = {decision.chosen.epsilon:g}"
     rows = [row[: len(columns)] for row in rows]
-    return PageTable(caption, columns, rows, len(levels) > 2, True, _marked(decision))
+    return PageTable(caption, columns, rows, True, _marked(decision))
 
 
 def soundness_table(view: StudyView, decision: Decision) -> PageTable | None:
@@ -61,7 +68,7 @@ def soundness_table(view: StudyView, decision: Decision) -> PageTable | None:
     error = f"Typical error ({view.levels(decision.case.dataset)[finest]})"
     heads = ["Mechanism", error, *columns, "Bias of the total"]
     caption = f"Faults beside the error, at ε = {decision.chosen.epsilon:g}"
-    return PageTable(caption, heads, rows, True, True, _marked(decision))
+    return PageTable(caption, heads, rows, True, _marked(decision))
 
 
 def _marked(decision: Decision) -> int | None:

@@ -44,7 +44,7 @@ def crossing_tables(view: StudyView) -> list[PageTable]:
         if rows:
             caption = f"{view.label(sweep.cases[0].dataset)}: {sweep.queries}"
             columns = ["Tables", "Lose to", *(f"ε = {epsilon:g}" for epsilon in view.epsilons)]
-            tables.append(PageTable(caption, columns, rows, stacks=True))
+            tables.append(PageTable(caption, columns, rows))
     return tables
 
 
@@ -68,7 +68,7 @@ def _standings_table(name: str, found: list[Standing]) -> PageTable:
         scale = "\n".join(f"{e.marked}: {number(error)}" for e, error in standing.for_scale)
         error = Cell(number(standing.error.value), notes)
         rows.append([f"{standing.epsilon:g}", best, error, lead, zeros, Cell("", scale)])
-    return PageTable(name, columns, rows, stacks=True)
+    return PageTable(name, columns, rows)
 
 
 def _levels_table(name: str, found: list[Standing], levels: list[str]) -> PageTable:
@@ -84,4 +84,4 @@ def _levels_table(name: str, found: list[Standing], levels: list[str]) -> PageTa
         [f"{standing.epsilon:g}", *(winner(standing, level) for level in range(len(levels)))]
         for standing in found
     ]
-    return PageTable(f"{name}: the least error at each level", ["ε", *levels], rows, stacks=True)
+    return PageTable(f"{name}: the least error at each level", ["ε", *levels], rows)

@@ -3,8 +3,9 @@
 import math
 from typing import Any
 
+from popbench.common.wording import epsilons
 from popbench.privacy.plain_words import best_guess
-from popbench.reporting.findings.decision import Decision, first_to_meet
+from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.recommendation import people
 from popbench.reporting.findings.remedies import table_name
 from popbench.reporting.findings.target import MEETS, MISSES, UNTESTED, Outcome
@@ -44,25 +45,22 @@ def passes(outcome: Outcome) -> Cell:
 
 
 def _ladder(view: StudyView, decision: Decision) -> PageTable:
-    best, finest = decision.best_at_each_epsilon(), decision.chosen.levels[-1]
-    guesses = [guess(view, decision, outcome) for outcome in best]
-    marked = next(i for i, outcome in enumerate(best) if outcome is decision.chosen)
-    is_chosen = [decision.recommends and index == marked for index in range(len(best))]
+    chosen, finest = decision.chosen, decision.chosen.levels[-1]
+    series = decision.series(chosen.entrant)
+    guesses = [guess(view, decision, outcome) for outcome in series]
+    marked = [o.epsilon for o in series].index(chosen.epsilon) if decision.recommends else None
     columns: dict[str, Row] = {
-        "ε": [
-            Cell(f"{o.epsilon:g}" + " (chosen)" * c) for o, c in zip(best, is_chosen, strict=True)
-        ],
-        "Best mechanism": [outcome.entrant.label for outcome in best],
+        "ε": [f"{o.epsilon:g}" + " (chosen)" * (i == marked) for i, o in enumerate(series)]
     }
     if all(guesses):
         columns["A snooper guesses right"] = [f"at most {n} times in 100" for n in guesses]
     where = view.place(decision.case.dataset, [finest])
-    columns[f"Typical error {where}"] = [people(outcome.errors[finest]) for outcome in best]
+    columns[f"Typical error {where}"] = [people(outcome.errors[finest]) for outcome in series]
     if decision.goal:
-        columns["Checks passed"] = [passes(outcome) for outcome in best]
+        columns["Checks passed"] = [passes(outcome) for outcome in series]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    caption = "What each ε buys and costs"
-    return PageTable(caption, list(columns), rows, True, marked=marked if any(is_chosen) else None)
+    caption = f"What each ε buys and costs, with {chosen.entrant.label}"
+    return PageTable(caption, list(columns), rows, marked=marked)
 
 
 def _by_level(every: list[list[Outcome]], levels: list[int], names: list[str]) -> PageTable:
@@ -70,13 +68,12 @@ def _by_level(every: list[list[Outcome]], levels: list[int], names: list[str]) -
         verdicts = [{p.verdict for level in among for p in o.at(level)} for o in series]
         if not any(found & {MEETS, MISSES} for found in verdicts):
             return Cell(UNTESTED, tone="muted")
-        met = (o for o, found in zip(series, verdicts, strict=True) if MISSES not in found)
-        return _smallest(next(met, None), series)
+        return _smallest(series, [MISSES not in found for found in verdicts])
 
     groups = [[level] for level in levels] + [levels] * (len(levels) > 1)
     rows: list[Row] = [[s[0].entrant.label, *(smallest(s, g) for g in groups)] for s in every]
     columns = ["Mechanism", *names, "Every level"][: len(groups) + 1]
-    return PageTable("The smallest ε at which every table meets the target", columns, rows, True)
+    return PageTable("The smallest ε at which every table meets the target", columns, rows)
 
 
 def _by_table(series: list[Outcome], levels: list[int], names: list[str]) -> PageTable:
@@ -87,17 +84,20 @@ def _by_table(series: list[Outcome], levels: list[int], names: list[str]) -> Pag
             return Cell("not published", tone="muted")
         if not part.large_counts:
             return Cell(UNTESTED, tone="muted")
-        return _smallest(first_to_meet(series, (table, level)), series)
+        return _smallest(series, [outcome.meets(table, level) for outcome in series])
 
     rows: list[Row] = [
         [table_name(last, table), *(smallest(table, level) for level in levels)]
         for table in last.tables
     ]
     caption = f"The smallest ε for each table, with {last.entrant.label}"
-    return PageTable(caption, ["Table", *names], rows, stacks=len(levels) > 2)
+    return PageTable(caption, ["Table", *names], rows)
 
 
-def _smallest(first: Outcome | None, series: list[Outcome]) -> Cell:
-    if first is None:
+def _smallest(series: list[Outcome], met: list[bool]) -> Cell:
+    """A reader takes it that every larger ε is enough too, so any that is not is named."""
+    if not any(met):
         return Cell(f"none up to {series[-1].epsilon:g}", tone="bad")
-    return Cell(f"{first.epsilon:g}")
+    first = series[met.index(True)].epsilon
+    lapses = [o.epsilon for o, ok in zip(series, met, strict=True) if o.epsilon > first and not ok]
+    return Cell(f"{first:g}", f"but not at {epsilons(lapses)}" * bool(lapses))

@@ -37,7 +37,7 @@ def claim_blocks(view: StudyView) -> list[dict[str, Any]]:
         drawn = f", queries {DRAWS[draw]}" if draw else ""
         columns = ["Claim", "Verdict", "Paper", "Ours", "Holds if", "Detail"]
         title = f"On {about(view.datasets[dataset])}{drawn}. {summary}."
-        blocks.append({"title": title, "table": PageTable("", columns, rows, stacks=True)})
+        blocks.append({"title": title, "table": PageTable("", columns, rows)})
     return blocks
 
 
@@ -64,7 +64,7 @@ def accuracy_tables(view: StudyView) -> list[PageTable]:
         share = sizes["zero_total"] / (sum(sizes.values()) or 1)
         caption = f"{view.title(case)}; {share:.0%} have a zero total"
         columns = ["Mechanism", *(f"ε = {epsilon:g}" for epsilon in view.epsilons)]
-        tables.append(PageTable(caption, columns, rows, stacks=True))
+        tables.append(PageTable(caption, columns, rows))
     return tables
 
 
@@ -81,7 +81,7 @@ def _claim(view: StudyView, claim: PaperClaim, row: Any) -> Row:
     names = view.levels(row.dataset)
     detail = [row.detail, *(f"{names[level]}: {verdict}." for level, verdict in levels.items())]
     return [
-        Cell(row.statement, row.measure),
+        Cell(row.statement, row.measure, figure=claim.figure),
         Cell(row.verdict, " ".join(notes), {HOLDS: "good", FAILS: "bad"}.get(row.verdict, "muted")),
         row.paper,
         Cell(number(row.ours), spread),

@@ -9,9 +9,10 @@ from popbench.common.wording import counted
 from popbench.config.built_in import DATASETS
 from popbench.reporting.findings.decision import Decision
 from popbench.reporting.html.page import Cell, PageTable, Row
-from popbench.reporting.view import StudyView, nearest
+from popbench.reporting.view import Entrant, StudyView, nearest
 
 _MOST_LEDGER_LINES = 5
+_VOID = "No guarantee: in some trial, the mechanism did not pay for what it read of the data."
 
 
 def missing_releases(view: StudyView) -> list[str]:
@@ -22,6 +23,14 @@ def missing_releases(view: StudyView) -> list[str]:
         f"{each['reason']}"
         for each in view.study.get("incomplete", ())
     ]
+
+
+def statement_of(stored: list[dict[str, Any]], decision: Decision) -> str:
+    """What the chosen release promises."""
+    case, chosen = decision.case, decision.chosen
+    wanted = case.dataset, case.workload, chosen.entrant.name, chosen.epsilon
+    keys = ("dataset", "workload", "mechanism", "epsilon")
+    return next((g["statement"] for g in stored if tuple(g[key] for key in keys) == wanted), "")
 
 
 def guarantee_blocks(
@@ -46,7 +55,7 @@ def guarantee_blocks(
             [
                 entrant.marked,
                 Cell(
-                    guarantee["statement"],
+                    guarantee["statement"] if _is_stated(entrant, guarantee) else _VOID,
                     " ".join(note for note in guarantee["unprotected"] if note not in shared),
                     "" if entrant.guaranteed else "bad",
                 ),
@@ -54,14 +63,14 @@ def guarantee_blocks(
             ]
             for entrant, guarantee in chosen
         ]
-        table = PageTable("", ["Mechanism", "Guarantee", "Ledger"], rows, stacks=True)
+        table = PageTable("", ["Mechanism", "Guarantee", "Ledger"], rows)
         blocks.append({"title": view.label(dataset), "table": table, "shared": shared})
     return blocks
 
 
 def spending(view: StudyView) -> str:
     table = view.results.guarantees
-    table = table[table["accounting"] != "none"]
+    table = table[table["mechanism"].isin([e.name for e in view.entrants if e.guaranteed])]
     if table.empty:
         return "No release in this study has a guarantee."
     most = (table["spent"] / table["budget"]).max()
@@ -78,7 +87,7 @@ def sensitivity_table(view: StudyView) -> PageTable | None:
                 [view.label(case.dataset), view.subject(case), *(f"{n:,.0f}" for n in found)]
             )
     columns = ["Dataset", "Workload", "Attained", "Proven bound", "Loose bound"]
-    return PageTable("", columns, rows, stacks=True) if rows else None
+    return PageTable("", columns, rows) if rows else None
 
 
 def provenance_tables(study: dict[str, Any]) -> list[PageTable]:
@@ -97,12 +106,17 @@ def provenance_tables(study: dict[str, Any]) -> list[PageTable]:
     ]
     data_columns = ["Dataset", "Rows", "The paper's rows", "Regions", "Features (values)"]
     tables = [
-        PageTable("Data", data_columns, data, stacks=True),
-        PageTable("Checksums", ["Dataset", "File", "SHA-256"], files, stacks=True),
-        PageTable("Mechanisms", ["Mechanism", "Kind", "Options"], options, stacks=True),
+        PageTable("Data", data_columns, data),
+        PageTable("Checksums", ["Dataset", "File", "SHA-256"], files),
+        PageTable("Mechanisms", ["Mechanism", "Kind", "Options"], options),
         PageTable("Versions", ["Package", "Version"], [list(p) for p in study["versions"].items()]),
     ]
     return [table for table in tables if table.rows]
+
+
+def _is_stated(entrant: Entrant, guarantee: dict[str, Any]) -> bool:
+    """Whether one trial's statement is true of the mechanism."""
+    return entrant.guaranteed or guarantee["accounting"] == "none"
 
 
 def _paper_rows(facts: dict[str, Any]) -> Cell:

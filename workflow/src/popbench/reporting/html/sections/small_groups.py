@@ -113,7 +113,7 @@ def _kept_table(caption: str, heading: str, entries: list[tuple[str, Kept]]) -> 
         for name, kept in entries
     ]
     columns = [heading, "Enclaves", "Their bias", *_ERRORS, "Margins held", "Majorities kept"]
-    return PageTable(caption, columns, rows, stacks=True, numeric=True)
+    return PageTable(caption, columns, rows, numeric=True)
 
 
 def _size_table(view: StudyView, outcome: Outcome, levels: list[int]) -> PageTable:
@@ -132,7 +132,7 @@ def _size_table(view: StudyView, outcome: Outcome, levels: list[int]) -> PageTab
     where = view.place(dataset, levels) if len(levels) == 1 else "at every level"
     caption = f"{outcome.entrant.marked} by true size {where}, at ε = {outcome.epsilon:g}"
     columns = ["True count", "Counts", "Bias", *_ERRORS, *["Margins held"] * has_margins]
-    return PageTable(caption, columns, rows, stacks=True, numeric=True)
+    return PageTable(caption, columns, rows, numeric=True)
 
 
 def _coverage_table(caption: str, columns: dict[str, tuple[SmallCounts, int]]) -> PageTable:
@@ -151,7 +151,7 @@ def _coverage_table(caption: str, columns: dict[str, tuple[SmallCounts, int]]) -
         rows.append(
             ["Enclaves", *(_held(each.enclaves if each else None, base=True) for each in kept)]
         )
-    return PageTable(caption, ["True count", *columns], rows, stacks=True, numeric=True)
+    return PageTable(caption, ["True count", *columns], rows, numeric=True)
 
 
 def _width_table(view: StudyView, decision: Decision, outcome: Outcome) -> PageTable:

@@ -22,7 +22,7 @@ _MOST_NAMED = 3
 
 
 def summary(
-    view: StudyView, decision: Decision, scores: pd.DataFrame, config: Path
+    view: StudyView, decision: Decision, scores: pd.DataFrame, guarantee: str, config: Path
 ) -> dict[str, Any]:
     chosen, dataset = decision.chosen, decision.case.dataset
     finest = chosen.levels[-1]
@@ -34,6 +34,7 @@ def summary(
         "tone": "go" if is_clear else "care" if decision.recommends else "stop",
         "headline": recommendation.headline(decision),
         "reason": recommendation.reason(decision),
+        "guarantee": guarantee if decision.recommends else "",
         "typical": people(chosen.errors[finest]),
         "where": view.place(dataset, [finest]),
         "errors": _errors(view, decision),
@@ -83,15 +84,24 @@ def _quoted(name: str) -> str:
 def _weak_regions(scores: pd.DataFrame, levels: list[str]) -> str:
     if scores.empty:
         return ""
-    weak, every, sampled = regions.tally(scores)
+    tally = regions.RegionTally.of(scores)
+    if not tally.judged and not scores["weak"].any():
+        return f"none of the {tally.unjudged:,} could be judged, for lack of large counts."
     worst = scores[scores["weak"]].head(_MOST_NAMED).itertuples()
-    names = [f"{levels[row.level]} {_quoted(row.region)}" for row in worst]
-    if not names:
-        return "none in a sample of regions." if sampled else f"none of the {every:,}."
-    if not sampled and weak <= _MOST_NAMED:
-        return f"{weak:,} of {every:,}, namely {listed(names)}."
-    many = (f"about {rounded(weak)}" if weak else "a few") if sampled else f"{weak:,}"
-    return f"{many} of {every:,}. The worst are {listed(names)}."
+    names = listed(f"{levels[row.level]} {_quoted(row.region)}" for row in worst)
+    if tally.sampled:
+        many = f"about {rounded(tally.weak)}" if tally.weak else "a few"
+        found = f"{many} of {rounded(tally.judged)}. The worst are {names}."
+        found = found if names else "none in a sample of regions."
+    elif not names:
+        found = f"none of {tally.judged:,}."
+    else:
+        named = ", namely" if tally.weak <= _MOST_NAMED else ". The worst are"
+        found = f"{tally.weak:,} of {tally.judged:,}{named} {names}."
+    rest = f"About {rounded(tally.unjudged)}" if tally.sampled else f"{tally.unjudged:,}"
+    return found + f" {rest} more could not be judged, for lack of large counts." * bool(
+        tally.unjudged
+    )
 
 
 def _soundness(decision: Decision) -> list[str]:

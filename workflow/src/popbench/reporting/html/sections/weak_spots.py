@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.common.wording import percent
+from popbench.common.wording import counted, percent
 from popbench.reporting.findings import regions
 from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.recommendation import people, rounded
@@ -38,8 +38,8 @@ def tables_section(view: StudyView, decision: Decision, goal: Goal) -> dict[str,
     heads = ["Tables", "Hold back", "What would help"]
     caption = f"Share of {goal.large} that are {goal.close}"
     return {
-        "grid": PageTable(caption, columns, rows, stacks=True),
-        "remedies": PageTable("What cannot be published at this ε", heads, remedies, stacks=True),
+        "grid": PageTable(caption, columns, rows),
+        "remedies": PageTable("What cannot be published at this ε", heads, remedies),
         "untried": untried_remedies(decision),
     }
 
@@ -54,7 +54,7 @@ def regions_section(
             f"{row.population:,}",
             rounded(row.mean_count),
             rounded(row.mean_abs_error),
-            _verdict(row.verdict, row.share, goal),
+            _verdict(row.verdict, row.share, row.large_counts, goal),
         ]
         for row in scores.head(_MOST_REGIONS).itertuples()
     ]
@@ -64,31 +64,36 @@ def regions_section(
         total = {name: (rows[name] * weights).sum() for name in regions.MEANS}
         share = total["large_within"] / total["large_counts"] if total["large_counts"] else math.nan
         count, error = (total[name] / weights.sum() for name in ("mean_count", "mean_abs_error"))
-        verdict = _verdict(goal.verdict(share, error, count), share, goal)
-        many = f"{weights.sum():,.0f}"
+        large, unjudged = total["large_counts"], regions.RegionTally.of(rows).unjudged
+        judged = regions.region_verdict(goal, share, large, error, count)
+        verdict = _verdict(judged, share, large, goal)
+        many = Cell(f"{weights.sum():,.0f}", f"{unjudged:,} not judged" * bool(unjudged))
         sizes.append([f"{least:,} to {most:,}", many, rounded(count), rounded(error), verdict])
     shared = ["Average count", "Typical error", close]
     return {
         "sizes": PageTable("Regions by size", ["People", "Regions", *shared], sizes, numeric=True),
         "worst": PageTable("The worst regions", ["Region", "People", *shared], worst, numeric=True),
-        "sampled": regions.tally(scores)[2],
+        "sampled": regions.RegionTally.of(scores).sampled,
+        "fewest": goal.fewest_counts,
     }
 
 
 def _part(part: Part | None, goal: Goal) -> Cell:
     if part is None:
         return Cell("not published", tone="muted")
-    cell = _verdict(part.verdict, part.share.value, goal)
-    note = f"off by {people(part.error)}"
+    cell = _verdict(part.verdict, part.share.value, part.large_counts, goal)
+    note = f"{cell.note}\noff by {people(part.error)}".strip()
     # Where every share would say that there are too few seeds, the page says so once.
     if part.share.seeds > 2 and part.share.low < part.share.high:
         note += f" · {share_span(part.share)}"
     return Cell(cell.text, note, cell.tone)
 
 
-def _verdict(verdict: str, share: float, goal: Goal) -> Cell:
+def _verdict(verdict: str, share: float, large_counts: float, goal: Goal) -> Cell:
+    base = counted(round(large_counts), "large count")
     if verdict == MEETS:
-        return Cell(f"✓ {percent(share)}", tone="good")
+        return Cell(f"✓ {percent(share)}", f"of {base}", "good")
     if verdict == MISSES:
-        return Cell(f"✗ {share_against(share, goal.share)}", tone="bad")
-    return Cell(f"✗ {verdict}", tone="bad") if verdict == SWAMPED else Cell(verdict, tone="muted")
+        return Cell(f"✗ {share_against(share, goal.share)}", f"of {base}", "bad")
+    note = f"only {base}" if large_counts else ""
+    return Cell(f"✗ {verdict}", note, "bad") if verdict == SWAMPED else Cell(verdict, note, "muted")
