@@ -10,9 +10,9 @@ from made_up_office import TABLES, write_office
 from made_up_study import workload, write_study
 
 from popbench.commands import release
-from popbench.reporting.findings import recommendation, regions
+from popbench.reporting.findings import recommendation, weak_spots
 from popbench.reporting.findings.decision import Advice, decisions
-from popbench.reporting.findings.remedies import untried_remedies, weak_tables
+from popbench.reporting.findings.weak_spots import untried_remedies, weak_tables
 from popbench.reporting.jobs import write_decision
 from popbench.reporting.view import StudyView
 
@@ -113,20 +113,20 @@ def test_a_pass_that_other_seeds_could_overturn_is_said(tmp_path):
 
 def test_the_worst_regions_come_first(tmp_path):
     view, decision = decide(tmp_path)
-    scores = regions.region_scores(view, decision)
+    scores = weak_spots.region_scores(view, decision)
     assert list(scores["region"]) == ["Birch", "Ash", "Cedar", "Dale", "Elm"]
     assert list(scores["verdict"][:3]) == ["misses", "mostly noise", "meets"]
-    assert regions.RegionTally.of(scores) == regions.RegionTally(2, 5, 0, False)
+    assert weak_spots.RegionTally.of(scores) == weak_spots.RegionTally(2, 5, 0, False)
 
 
 def test_regions_named_only_for_being_unlucky_stay_out_of_averages(tmp_path):
     view, decision = decide(tmp_path)
     rows = view.results.region_errors
     rows["stands_for"] = np.where(rows["region"] == "Birch", 0, 50)
-    scores = regions.region_scores(view, decision)
+    scores = weak_spots.region_scores(view, decision)
     assert scores["region"].iloc[0] == "Birch"
-    assert regions.RegionTally.of(scores) == regions.RegionTally(50, 200, 0, True)
-    assert [each[:2] for each in regions.by_size(scores)] == [
+    assert weak_spots.RegionTally.of(scores) == weak_spots.RegionTally(50, 200, 0, True)
+    assert [each[:2] for each in weak_spots.by_size(scores)] == [
         *((30, 99), (300, 999), (1000, 2999), (30_000, 99_999))
     ]
 

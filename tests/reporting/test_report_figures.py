@@ -11,14 +11,13 @@ from popbench.common.figures import styled
 from popbench.common.style import BUILT_IN_LOOKS, mechanism_colours
 from popbench.mechanisms.registry import BUILT_IN
 from popbench.metrics.errors import DIFFERENCE_EDGES, histogram
-from popbench.reporting.figures.axes import set_axis
 from popbench.reporting.figures.catalogue import CHARTS, chart
 from popbench.reporting.figures.charts import ChartAxis
 from popbench.reporting.figures.drawing import NO_GUARANTEE, STYLE, draw, save
 from popbench.reporting.figures.names import FIGURES
-from popbench.reporting.findings.histograms import cumulative, signs
+from popbench.reporting.figures.pen import set_axis
 from popbench.reporting.jobs import draw_figures
-from popbench.reporting.view import StudyView
+from popbench.reporting.view import StudyView, cumulative, signs
 
 QUICK = ["topdown_strict", "topdown_zcdp", "mst", "zeros"]
 

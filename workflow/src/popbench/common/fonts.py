@@ -1,5 +1,8 @@
-"""Installed fonts for the characters that matplotlib's own font lacks."""
+"""Fonts for figures: a quick one to embed, and installed ones for what matplotlib's lacks."""
 
+import atexit
+import shutil
+import tempfile
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +12,31 @@ from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
 _CJK = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "BOPOMOFO", "IDEOGRAPHIC", "FULLWIDTH")
+_USUAL, _QUICK = "DejaVu Sans", "DejaVu Sans for popbench"
+_QUICK_CHARACTERS = [*range(0x20, 0x7F), *map(ord, "εδρ†−–…÷×±“”·")]
+
+
+@cache
+def quick_families() -> list[str]:
+    """The usual font cut down to our own characters, and then the whole of it for any others.
+
+    matplotlib cuts a font down anew for every PDF, which takes longer than the drawing.
+    """
+    from fontTools import subset
+
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(), ignore_errors=True)
+    options = subset.Options(legacy_kern=True, notdef_outline=True, glyph_names=True)
+    options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
+    for weight in (400, 700):
+        source = font_manager.findfont(font_manager.FontProperties([_USUAL], weight=weight))
+        with subset.load_font(str(source), options, dontLoadGlyphNames=False) as font:
+            cutter = subset.Subsetter(options)
+            cutter.populate(unicodes=_QUICK_CHARACTERS)
+            cutter.subset(font)
+            subset.save_font(font, path := f"{folder}/{weight}.ttf", options)
+        entry = font_manager.FontEntry(path, name=_QUICK, weight=weight, size="scalable")
+        font_manager.fontManager.ttflist.append(entry)
+    return [_QUICK, _USUAL]
 
 
 @cache

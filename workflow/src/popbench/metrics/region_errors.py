@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from popbench.metrics.comparison import Comparison, Row
-from popbench.metrics.tallies import ERROR, LARGE, LARGE_WITHIN, TRUE, scores, tallies
+from popbench.metrics.table_errors import ERROR, LARGE, LARGE_WITHIN, TRUE, scores, tallies
 
 MOST_REGIONS = 200  # of one level
 WORST_REGIONS = 10

@@ -1,9 +1,15 @@
-"""The error of each table at each level at which it is published."""
+"""The error of each table at each level at which it is published.
+
+Counts are tallied against the target node by node, so that region_errors can add them up too.
+"""
 
 from collections.abc import Iterator
 
-from popbench.metrics.comparison import Comparison, Row
-from popbench.metrics.tallies import scores, tallies
+import numpy as np
+
+from popbench.metrics.comparison import Comparison, Row, Sheet
+
+COUNTS, TRUE, ERROR, LARGE, LARGE_ERROR, LARGE_WITHIN = range(6)
 
 
 def rows(comparison: Comparison) -> Iterator[Row]:
@@ -12,3 +18,29 @@ def rows(comparison: Comparison) -> Iterator[Row]:
         for depth in range(sheet.depth + 1):
             sums = by_node[:, hierarchy.level(depth)].sum(axis=1)
             yield {"table": sheet.name, "level": str(depth), **scores(sums)}
+
+
+def tallies(comparison: Comparison) -> dict[Sheet, np.ndarray]:
+    """For each sheet, the six sums above over (6, published nodes)."""
+    if "tallies" not in comparison.cache:
+        target, found = comparison.truth, {}
+        for sheet, true, released in comparison.sheets():
+            errors, large = np.abs(released - true), true >= target.min_count
+            # A quotient, since 0.29 * 100 falls just short of 29.
+            within = errors / np.maximum(true, 1) <= target.within
+            parts = [true, errors, large, errors * large, within & large]
+            found[sheet] = np.array([[len(true)] * sheet.n_nodes, *(p.sum(axis=0) for p in parts)])
+        comparison.cache["tallies"] = found
+    return comparison.cache["tallies"]
+
+
+def scores(sums: np.ndarray) -> Row:
+    counts, true, error, large, large_error, large_within = sums.tolist()
+    return {
+        "counts": counts,
+        "mean_count": true / counts,
+        "mean_abs_error": error / counts,
+        "large_counts": large,
+        "large_mean_abs_error": large_error / large if large else None,
+        "large_within": large_within,
+    }

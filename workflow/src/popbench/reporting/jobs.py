@@ -39,8 +39,7 @@ def write_claims(view: StudyView, out: Path) -> None:
 
 
 def write_decision(view: StudyView, out: Path) -> None:
-    from popbench.reporting.findings.decision import decisions
-    from popbench.reporting.findings.decision_table import decision_table
+    from popbench.reporting.findings.decision import decision_table, decisions
     from popbench.reporting.findings.recommendation import (
         additivity,
         cautions,

@@ -1,7 +1,7 @@
 """A study's results arranged for look-up: its mechanisms, its cases and their scores."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, namedtuple
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,6 +78,7 @@ class Case:
 class StudyView:
     def __init__(self, results: Results) -> None:
         self.results, self.study = results, results.study
+        self._rows: dict[str, dict[tuple[Any, ...], list[Any]]] = {}
         scored = set(results.workloads["dataset"])
         self.datasets: dict[str, dict[str, Any]] = {
             name: facts for name, facts in self.study["datasets"].items() if name in scored
@@ -178,6 +179,16 @@ class StudyView:
             pooled = dict(enumerate(v for runs in by_epsilon.values() for v in runs.values()))
             return dict.fromkeys(self.epsilons, pooled)
         return by_epsilon
+
+    def rows(self, table: str, case: Case, entrant: Entrant, epsilon: float) -> list[Any]:
+        """One release's rows over all seeds, as named tuples: few rows are slow in pandas."""
+        if table not in self._rows:
+            self._rows[table] = defaultdict(list)
+            frame = self.results.tables[table]
+            row_type = namedtuple("row_type", list(frame))  # type: ignore[misc]
+            for row in map(row_type._make, zip(*(frame[c].tolist() for c in frame), strict=True)):
+                self._rows[table][row.dataset, row.workload, row.mechanism, row.epsilon].append(row)
+        return self._rows[table][case.dataset, case.workload, entrant.name, epsilon]
 
     def shared_epsilons(self, wanted: Iterable[float]) -> list[float]:
         """The ε nearest to each one wanted, from those that the most mechanisms were run at."""
@@ -284,3 +295,22 @@ def _label(name: str, facts: dict[str, Any]) -> str:
     if facts["kind"] == SURVEY and facts["label"] == name:
         return f"{facts['options']['percent']:g}% sample"
     return str(facts["label"])
+
+
+def cumulative(rows: pd.DataFrame) -> dict[float, BySeed]:
+    """For each bin's upper edge, the share of each seed's answers at or below it."""
+    if rows.empty:
+        return {}
+    counts = rows.groupby(["at_most", "seed"])["count"].sum().unstack(fill_value=0)
+    return (counts.cumsum() / counts.sum()).to_dict("index")
+
+
+def signs(rows: pd.DataFrame) -> tuple[BySeed, BySeed, BySeed]:
+    """Each seed's shares of paired differences below, at and above zero."""
+    edges, counts, seeds = rows["at_most"], rows["count"], rows["seed"]
+    total = counts.groupby(seeds).sum()
+    below, at, above = (
+        (counts.where(chosen, 0).groupby(seeds).sum() / total).to_dict()
+        for chosen in (edges < 0, edges == 0, edges > 0)
+    )
+    return below, at, above

@@ -3,8 +3,7 @@
 from itertools import pairwise
 
 from popbench.common.intervals import BySeed, SeedStatistic, difference, mean, ratio
-from popbench.reporting.findings.histograms import signs
-from popbench.reporting.view import ByEpsilon, Case, Entrant, StudyView, Unsupported, rows_of
+from popbench.reporting.view import ByEpsilon, Case, Entrant, StudyView, Unsupported, rows_of, signs
 
 PAPER_EPSILONS = (0.125, 0.25, 0.5, 1.0, 2.0, 3.0)
 PAPER_QUERIES = {1: 137, 2: 1295, 3: 3196}

@@ -9,6 +9,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from popbench.common.figures import WARNING_COLOUR, save_figure, styled
+from popbench.common.fonts import quick_families
 from popbench.common.wording import listed
 from popbench.reporting.figures.charts import ERROR, Chart
 from popbench.reporting.figures.pen import Pen, shown_in
@@ -31,7 +32,7 @@ _DPI = 160
 
 
 def save(view: StudyView, chart: Chart, folder: Path, name: str) -> None:
-    with styled(STYLE):
+    with styled(STYLE | {"font.family": quick_families()}):
         figure, about = draw(view, chart), {"Title": chart.title}
         save_figure(figure, folder / f"{name}.png", dpi=_DPI, metadata=about)
         save_figure(figure, folder / f"{name}.pdf", metadata=about | {"CreationDate": None})

@@ -17,8 +17,17 @@ from popbench.reporting.figures.charts import (
     epsilon_axis,
     heading,
 )
-from popbench.reporting.findings.histograms import cumulative, signs
-from popbench.reporting.view import ZEROS, Case, Entrant, StudyView, Unsupported, nearest, rows_of
+from popbench.reporting.view import (
+    ZEROS,
+    Case,
+    Entrant,
+    StudyView,
+    Unsupported,
+    cumulative,
+    nearest,
+    rows_of,
+    signs,
+)
 
 NO_UNKNOWN = (
     "No workload here has unknown (out-of-distribution) queries: an own workload has none, and a "

@@ -6,9 +6,8 @@ from pathlib import Path
 from popbench.common.wording import counted, listed, number
 from popbench.io.files import slug
 from popbench.reporting.findings.decision import LARGEST_SENSIBLE, Advice, Decision, holds_from
-from popbench.reporting.findings.levels import Loss
-from popbench.reporting.findings.soundness import SUMS
-from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
+from popbench.reporting.findings.standings import Loss
+from popbench.reporting.findings.target import MEETS, MISSES, SUMS, SWAMPED
 from popbench.reporting.view import StudyView
 
 

@@ -1,16 +1,16 @@
 """What a release does to small counts, to enclaves and to a minority's majorities."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-
-import pandas as pd
+from typing import Any
 
 from popbench.common.result_tables import TRUE_SIZES
 from popbench.common.wording import percent, shortened
-from popbench.reporting.view import Case, Entrant, StudyView, rows_of
+from popbench.reporting.view import Case, Entrant, StudyView
 
 # A release erases small groups if it loses this share of their people, or of their majorities.
 MOST_PEOPLE_LOST, MOST_MAJORITIES_LOST = 0.2, 1 / 3
@@ -32,14 +32,12 @@ class Pooled:
     coverage: float  # NaN without margins of error
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, weight: str = "counts") -> "Pooled":
-        counts = round(rows[weight].sum() / max(rows["seed"].nunique(), 1))
+    def of(cls, rows: list[Any], weight: str = "counts") -> "Pooled":
+        counts = round(_per_seed(rows, weight, rows))
         bias, error, coverage = (
-            _mean(rows[name], rows[weight]) for name in ("bias", "mean_abs_error", "coverage")
+            _mean(rows, name, weight) for name in ("bias", "mean_abs_error", "coverage")
         )
-        return cls(
-            counts, bias, error, _mean(rows["rms_error"] ** 2, rows[weight]) ** 0.5, coverage
-        )
+        return cls(counts, bias, error, _mean(rows, "rms_error", weight, power=2) ** 0.5, coverage)
 
 
 @dataclass(frozen=True)
@@ -53,12 +51,14 @@ class Kept:
     kept: float  # a mean over seeds
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, group: str = "") -> "Kept":
-        pooled, seeds = Pooled.of(rows, "enclaves"), max(rows["seed"].nunique(), 1)
-        relative = pooled.bias / _mean(rows["mean_count"], rows["enclaves"])
-        small = rows[rows["overall_share"] <= LARGEST_SMALL_GROUP]
-        majorities, kept = (small[name].sum() / seeds for name in ("majorities", "majorities_kept"))
-        return cls(group, pooled, relative, round(majorities), float(kept))
+    def of(cls, rows: list[Any], group: str = "") -> "Kept":
+        pooled = Pooled.of(rows, "enclaves")
+        relative = pooled.bias / _mean(rows, "mean_count", "enclaves")
+        small = [row for row in rows if row.overall_share <= LARGEST_SMALL_GROUP]
+        majorities, kept = (
+            _per_seed(small, name, rows) for name in ("majorities", "majorities_kept")
+        )
+        return cls(group, pooled, relative, round(majorities), kept)
 
     @property
     def loses_people(self) -> bool:
@@ -80,35 +80,34 @@ class SmallCounts:
     epsilon: float
 
     @cached_property
-    def sizes(self) -> pd.DataFrame:
-        return self._rows(self.view.results.by_true_size)
-
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        return self._rows(self.view.results.small_groups)
-
-    @cached_property
     def by_size(self) -> dict[tuple[int, int], Pooled]:
         """By level and the smallest true count of the class."""
-        return {key: Pooled.of(rows) for key, rows in self.sizes.groupby(["level", "size_from"])}
+        classes = self._grouped("by_true_size", lambda row: (int(row.level), row.size_from))
+        return {key: Pooled.of(classes[key]) for key in sorted(classes)}
 
     @cached_property
     def by_level(self) -> dict[int, Kept]:
-        return {level: Kept.of(rows) for level, rows in self.groups.groupby("level")}
+        levels = self._grouped("small_groups", lambda row: int(row.level))
+        return {level: Kept.of(levels[level]) for level in sorted(levels)}
 
     def by_group(self, level: int) -> list[Kept]:
-        rows = self.groups[self.groups["level"] == level]
-        groups = rows.groupby(["table", "feature", "group"], sort=False)
-        return [Kept.of(own, f"{feature}: {group}") for (_, feature, group), own in groups]
+        groups = self._grouped(
+            "small_groups", lambda r: (int(r.level), r.table, r.feature, r.group)
+        )
+        return [
+            Kept.of(rows, f"{feature}: {group}")
+            for (at, _, feature, group), rows in groups.items()
+            if at == level
+        ]
 
     @property
     def has_margins(self) -> bool:
-        return bool(self.sizes["coverage"].notna().any())
+        return not all(math.isnan(found.coverage) for found in self.by_size.values())
 
     @cached_property
     def erasures(self) -> list[str]:
         """Clauses on what is lost, for the finest level at which anything is."""
-        levels = sorted({*self.sizes["level"], *self.groups["level"]}, reverse=True)
+        levels = sorted({*self.by_level, *(level for level, _ in self.by_size)}, reverse=True)
         return next((found for level in levels if (found := list(self._erasures(level)))), [])
 
     def _erasures(self, level: int) -> Iterator[str]:
@@ -139,8 +138,11 @@ class SmallCounts:
                 )
                 break
 
-    def _rows(self, table: pd.DataFrame) -> pd.DataFrame:
-        return rows_of(table, self.case, self.entrant, self.epsilon).astype({"level": int})
+    def _grouped(self, table: str, key: Callable[[Any], Any]) -> dict[Any, list[Any]]:
+        groups = defaultdict(list)
+        for row in self.view.rows(table, self.case, self.entrant, self.epsilon):
+            groups[key(row)].append(row)
+        return groups
 
 
 def size_name(size_from: int) -> str:
@@ -154,7 +156,14 @@ def _quoted(group: str) -> str:
     return f"“{shortened(group, 50)}”" if group else ""
 
 
-def _mean(values: pd.Series, weights: pd.Series) -> float:
+def _per_seed(rows: list[Any], column: str, among: list[Any]) -> float:
+    """The sum of a column in one release, on average over the seeds of `among`."""
+    return sum(getattr(row, column) for row in rows) / len({row.seed for row in among})
+
+
+def _mean(rows: list[Any], column: str, weight: str, power: int = 1) -> float:
     """Of the values that are not blank."""
-    total = weights[values.notna()].sum()
-    return float((values * weights).sum() / total) if total else math.nan
+    pairs = [(getattr(row, column) ** power, getattr(row, weight)) for row in rows]
+    pairs = [(value, count) for value, count in pairs if not math.isnan(value)]
+    total = sum(count for _, count in pairs)
+    return sum(value * count for value, count in pairs) / total if total else math.nan

@@ -1,4 +1,4 @@
-"""How each mechanism at each ε fares against the target, table by table and level by level."""
+"""How each mechanism at each ε fares: against the target, and in whether it adds up."""
 
 import math
 from collections import defaultdict
@@ -8,16 +8,56 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.common.intervals import BySeed, Interval, average, mean_within
+from popbench.common.intervals import BySeed, Interval, average, mean, mean_within
 from popbench.common.wording import in_full
 from popbench.reporting.findings.small_groups import SmallCounts
-from popbench.reporting.findings.soundness import Soundness
 from popbench.reporting.view import Case, Entrant, StudyView, rows_of
 
+SUMS = ("within_tables", "between_tables", "across_regions", "against_records")
+# A 90% interval that holds less often than this misleads.
+LEAST_COVERAGE = 0.85
 MEETS, MISSES, UNTESTED, SWAMPED = "meets", "misses", "no large counts", "mostly noise"
 # Answering zero to everything is off by the whole of the mean count. Half of that is no use either.
 SWAMPED_FROM = 0.5
 _ENOUGH_COUNTS = 20  # to judge a region, however strict the target
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Summed over seeds."""
+
+    failed: int
+    checked: int
+    worst: int  # the largest gap, in people
+    runs: int
+
+
+@dataclass(frozen=True)
+class Soundness:
+    rows: list[Any]  # of checks.csv, for one mechanism at one ε
+
+    @classmethod
+    def of(cls, view: StudyView, case: Case, entrant: Entrant, epsilon: float) -> "Soundness":
+        return cls(view.rows("checks", case, entrant, epsilon))
+
+    def failures(self, *checks: str) -> Failures | None:
+        """None where none of these checks applies."""
+        rows = [row for row in self.rows if row.check in checks and row.checked]
+        if not rows:
+            return None
+        failed, checked = sum(row.failed for row in rows), sum(row.checked for row in rows)
+        worst = max(abs(row.worst) for row in rows)
+        return Failures(failed, checked, worst, len({row.seed for row in rows}))
+
+    @property
+    def fails_to_add_up(self) -> bool:
+        return bool((sums := self.failures(*SUMS)) and sums.failed)
+
+    @property
+    def bias(self) -> Interval | None:
+        """The released population less the true one."""
+        runs = {row.seed: row.worst for row in self.rows if row.check == "total"}
+        return mean(runs).interval() if runs else None
 
 
 @dataclass(frozen=True)

@@ -14,18 +14,17 @@ from popbench.reporting.figures.catalogue import chart
 from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.findings.decision import Decision, decisions
 from popbench.reporting.findings.recommendation import next_steps
-from popbench.reporting.findings.regions import region_scores
+from popbench.reporting.findings.weak_spots import region_scores
 from popbench.reporting.html.page import PageTable, linked
 from popbench.reporting.html.pictures import Draughtsman, picture
 from popbench.reporting.html.sections import (
-    checks,
+    alternatives,
     comparison,
     paper,
     record,
     small_groups,
     weak_spots,
 )
-from popbench.reporting.html.sections.epsilon import epsilon_section
 from popbench.reporting.html.sections.example import example_section
 from popbench.reporting.html.sections.summary import summary
 from popbench.reporting.results import read_versioned
@@ -97,10 +96,10 @@ def _decision(
         "has_unguaranteed": any(not each.entrant.guaranteed for each in decision.outcomes),
         "summary": summary(view, decision, scores, guarantee, tables / "config.yaml"),
         "next_steps": next_steps(decision),
-        "epsilon": epsilon_section(view, decision),
+        "epsilon": alternatives.epsilon_section(view, decision),
         "example": example_section(view, decision),
-        "errors": checks.error_table(view, decision),
-        "soundness": checks.soundness_table(view, decision),
+        "errors": alternatives.error_table(view, decision),
+        "soundness": alternatives.soundness_table(view, decision),
         "small": small_groups.small_groups_section(view, decision),
         "coverage": small_groups.coverage_blocks(view, decision),
         "has_old_margins": view.results.by_true_size.empty and not view.results.coverage.empty,

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from popbench.common.result_tables import FORMAT_VERSION, METRICS, RESULT_TABLES
 from popbench.config.writing import config_text
@@ -20,6 +22,8 @@ from popbench.study.plan import Batch, Plan
 from popbench.study.provenance import CONFIDENTIAL, provenance
 from popbench.study.stored import load_errors, load_rows
 
+_TYPES = {str: pa.string(), bool: pa.bool_(), float: pa.float64()}  # any other is whole numbers
+
 
 def run(plan: Plan) -> None:
     batches = [batch for batch in plan.batches.values() if failure_in(plan.scores(batch)) is None]
@@ -29,7 +33,7 @@ def run(plan: Plan) -> None:
                 **failed[0]
             )
         )
-    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    parts: dict[str, list[pa.Table]] = defaultdict(list)
     guarantees, timings = [], []
     for batch in with_progress(batches, "Gathering scores"):
         key = {"dataset": batch.dataset, "mechanism": batch.mechanism, "epsilon": batch.epsilon}
@@ -37,18 +41,21 @@ def run(plan: Plan) -> None:
         released = plan.as_released(batch.dataset, batch.mechanism)
         for name in METRICS:
             rows = [{**key, **r, "as_released": r["workload"] == released} for r in scores[name]]
-            parts[name] += [_frame(name, rows)] if rows else []
+            parts[name] += [_typed(name, rows)] if rows else []
+        caveats = origins.caveats(plan.study, batch.dataset)
         for row in scores["guarantees"]:
             row["guaranteed_epsilon"] = row.pop("epsilon")
-            row["unprotected"] += origins.caveats(plan.study, batch.dataset)
+            row["unprotected"] += caveats
             guarantees.append({**key, **row, **({"ledger": None} if row["seed"] else {})})
         timings += [key | row for row in scores["timings"]]
     workloads = list(_workloads(plan, batches))
-    parts["workloads"] = [_frame("workloads", workloads)]
-    parts["guarantees"] = [_frame("guarantees", guarantees)]
-    parts["paired_histogram"] = [_frame("paired_histogram", _pairs(plan, batches, workloads))]
+    parts["workloads"] = [_typed("workloads", workloads)]
+    parts["guarantees"] = [_typed("guarantees", guarantees)]
+    parts["paired_histogram"] = [_typed("paired_histogram", _pairs(plan, batches, workloads))]
     for name in RESULT_TABLES:
-        write_table(pd.concat(parts.pop(name) or [_frame(name, [])]), plan.tables / f"{name}.csv")
+        whole = pa.concat_tables(parts.pop(name) or [_typed(name, [])])
+        frame = whole.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        write_table(frame, plan.tables / f"{name}.csv")
     ledgers = [row for row in guarantees if row["seed"] == 0]
     stored = {"format_version": FORMAT_VERSION, "guarantees": ledgers}
     write_json(plan.tables / "guarantees.json", stored)
@@ -63,16 +70,18 @@ def run(plan: Plan) -> None:
     write_table(pd.DataFrame(timings).round(3), plan.results / "timings.csv")
 
 
-def _frame(table: str, rows: Iterable[Row]) -> pd.DataFrame:
+def _typed(table: str, rows: Iterable[Row]) -> pa.Table:
     declared = RESULT_TABLES[table].columns
-    columns: dict[str, list[Any]] = {name: [] for name in declared}
+    lines: list[tuple[Any, ...]] = []
     for row in rows:
-        cells = [row.get(name) for name in declared]
-        length = max((len(cell) for cell in cells if isinstance(cell, list)), default=1)
-        for column, cell in zip(columns.values(), cells, strict=True):
-            column += cell if isinstance(cell, list) else [cell] * length
-    types = {str: "str", bool: "bool", int: "int64", int | None: "Int64", float: "float64"}
-    return pd.DataFrame({n: pd.Series(columns[n], dtype=types[k]) for n, k in declared.items()})
+        cells = tuple(map(row.get, declared))
+        if list in map(type, cells):
+            lines += zip(*(c if isinstance(c, list) else repeat(c) for c in cells), strict=False)
+        else:
+            lines.append(cells)
+    columns = list(zip(*lines, strict=True)) or [()] * len(declared)
+    types = (_TYPES.get(kind, pa.int64()) for kind in declared.values())
+    return pa.table(list(map(pa.array, columns, types)), names=list(declared))
 
 
 def _pairs(plan: Plan, batches: list[Batch], workloads: list[Row]) -> Iterator[Row]:

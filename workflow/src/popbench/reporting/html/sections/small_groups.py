@@ -9,8 +9,7 @@ from popbench.common.wording import number, percent
 from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.recommendation import rounded
 from popbench.reporting.findings.small_groups import Kept, Pooled, SmallCounts, size_name
-from popbench.reporting.findings.soundness import LEAST_COVERAGE
-from popbench.reporting.findings.target import Outcome
+from popbench.reporting.findings.target import LEAST_COVERAGE, Outcome
 from popbench.reporting.html.page import Cell, PageTable, Row, share_against
 from popbench.reporting.view import StudyView, rows_of
 

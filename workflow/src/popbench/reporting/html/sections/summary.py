@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from popbench.common.wording import listed, shortened
-from popbench.reporting.findings import recommendation, regions
+from popbench.reporting.findings import recommendation
 from popbench.reporting.findings.decision import Advice, Decision
 from popbench.reporting.findings.recommendation import people, rounded
-from popbench.reporting.findings.remedies import weak_tables
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED
+from popbench.reporting.findings.weak_spots import RegionTally, weak_tables
 from popbench.reporting.html.page import PageTable, Row
 from popbench.reporting.html.sections.small_groups import coverage_in_words
 from popbench.reporting.view import StudyView
@@ -84,7 +84,7 @@ def _quoted(name: str) -> str:
 def _weak_regions(scores: pd.DataFrame, levels: list[str]) -> str:
     if scores.empty:
         return ""
-    tally = regions.RegionTally.of(scores)
+    tally = RegionTally.of(scores)
     if not tally.judged and not scores["weak"].any():
         return f"none of the {tally.unjudged:,} could be judged, for lack of large counts."
     worst = scores[scores["weak"]].head(_MOST_NAMED).itertuples()

@@ -7,11 +7,18 @@ from typing import Any
 import pandas as pd
 
 from popbench.common.wording import counted, percent
-from popbench.reporting.findings import regions
 from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.recommendation import people, rounded
-from popbench.reporting.findings.remedies import table_name, untried_remedies, weak_tables
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED, Goal, Part
+from popbench.reporting.findings.weak_spots import (
+    MEANS,
+    RegionTally,
+    by_size,
+    region_verdict,
+    table_name,
+    untried_remedies,
+    weak_tables,
+)
 from popbench.reporting.html.page import Cell, PageTable, Row, share_against, share_span
 from popbench.reporting.view import StudyView
 
@@ -59,13 +66,13 @@ def regions_section(
         for row in scores.head(_MOST_REGIONS).itertuples()
     ]
     sizes: list[Row] = []
-    for least, most, rows in regions.by_size(scores):
+    for least, most, rows in by_size(scores):
         weights = rows["stands_for"]
-        total = {name: (rows[name] * weights).sum() for name in regions.MEANS}
+        total = {name: (rows[name] * weights).sum() for name in MEANS}
         share = total["large_within"] / total["large_counts"] if total["large_counts"] else math.nan
         count, error = (total[name] / weights.sum() for name in ("mean_count", "mean_abs_error"))
-        large, unjudged = total["large_counts"], regions.RegionTally.of(rows).unjudged
-        judged = regions.region_verdict(goal, share, large, error, count)
+        large, unjudged = total["large_counts"], RegionTally.of(rows).unjudged
+        judged = region_verdict(goal, share, large, error, count)
         verdict = _verdict(judged, share, large, goal)
         many = Cell(f"{weights.sum():,.0f}", f"{unjudged:,} not judged" * bool(unjudged))
         sizes.append([f"{least:,} to {most:,}", many, rounded(count), rounded(error), verdict])
@@ -73,7 +80,7 @@ def regions_section(
     return {
         "sizes": PageTable("Regions by size", ["People", "Regions", *shared], sizes, numeric=True),
         "worst": PageTable("The worst regions", ["Region", "People", *shared], worst, numeric=True),
-        "sampled": regions.RegionTally.of(scores).sampled,
+        "sampled": RegionTally.of(scores).sampled,
         "fewest": goal.fewest_counts,
     }
 
