@@ -7,7 +7,7 @@ import pytest
 from made_up_office import write_office
 from made_up_study import ERRORS, write_study
 
-from popbench.io.files import read_json
+from popbench.io.files import read_json, write_json
 from popbench.reporting.findings.decision import decisions
 from popbench.reporting.findings.standings import standings
 from popbench.reporting.html import report
@@ -20,8 +20,8 @@ def text_of(monkeypatch):
     """The words of the first card and of the rest of the page, whose charts are left out."""
     monkeypatch.setattr(report.Draughtsman, "draw", lambda _, chart: Drawing(chart, [], [], "", ""))
 
-    def rendered(tables):
-        page = report.render(read_json(tables / "study.json"), tables, tables, [])
+    def rendered(tables, *maps):
+        page = report.render(read_json(tables / "study.json"), tables, tables, list(maps))
         card, _, rest = page.partition("<article")[2].partition("</article>")
         return (" ".join(re.sub(r"<[^>]*>", " ", part).split()) for part in (card, rest))
 
@@ -86,6 +86,18 @@ def test_an_epsilon_that_is_enough_names_the_larger_ones_that_are_not(tmp_path, 
     _, rest = text_of(write_office(tmp_path, ["fusion"], scores=scores))
     assert "fusion 0.125 0.125 but not at ε = 1" in rest
     assert "work 0.125 0.125 but not at ε = 1" in rest
+
+
+@pytest.mark.parametrize(("share", "said"), [(0.875, "88% of the"), (0.9, "the colours can be")])
+def test_a_maps_colours_are_judged_at_the_recommended_epsilon(tmp_path, text_of, share, said):
+    summary = {"format_version": 1, "title": "", "findings": [], "figures": [], "tables": []}
+    write_json(tmp_path / "summary.json", summary)
+    scores = {"dataset": "town", "workload": "own", "query": "Women", "mechanism": "fusion"}
+    scores |= {"epsilon": [1, 3], "metric": "band", "mean": [0.99, share], "regions": 8, "bands": 4}
+    pd.DataFrame(scores).to_csv(tmp_path / "utility.csv", index=False)
+    _, rest = text_of(write_office(tmp_path, ["fusion"]), tmp_path)
+    assert "“Women”: at the recommended ε = 3, fusion puts" in rest and said in rest
+    assert ("the colours cannot be relied on" in rest) == (share < 0.9)
 
 
 def test_one_count_passes_no_region(tmp_path, text_of):

@@ -21,7 +21,7 @@ _ESCAPES = str.maketrans(
     {character: rf"\{character}" for character in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-    | {"ε": r"$\varepsilon$", "ρ": r"$\rho$", "δ": r"$\delta$", "†": r"\dag{}"}
+    | {"ε": r"$\varepsilon$", "ρ": r"$\rho$", "δ": r"$\delta$", "†": r"\dag{}", "±": r"$\pm$"}
     | dict.fromkeys(map(chr, [*range(32), 127]), " ")
 )
 
@@ -65,6 +65,8 @@ def _latex_table(view: StudyView, case: Case, split: str, metric: str, scores: S
     caption = [f"{_METRICS[metric][0]} on {SPLITS[split].lower()}.", f"{view.title(case)}."]
     if view.datasets[case.dataset]["simulated"]:
         caption.append("Simulated data: not real people.")
+    if metric == "accuracy" and view.has_tables(case):
+        caption.append("Over the tables' cells in every region, without their totals.")
     if seeds == {1}:
         caption.append("One seed.")
     elif seeds:

@@ -39,13 +39,15 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
     )
     environment.filters["linked"] = linked
     datasets = study["datasets"].values()
+    view = StudyView.of(tables, for_page=True) if datasets else None
+    decided = decisions(view) if view else []
     return environment.get_template("report.html").render(
         title=study["title"] or "Private releases of population counts, compared",
         confidential=study["confidential"],
         simulated=listed(facts["label"] for facts in datasets if facts["simulated"]),
         all_simulated=all(facts["simulated"] for facts in datasets),
-        results=_results(tables, figures) if datasets else None,
-        maps=[_map(folder) for folder in maps],
+        results=_results(view, decided, tables, figures) if view else None,
+        maps=[_map(folder, view, decided) for folder in maps],
         provenance=record.provenance_tables(study),
         config=yaml.safe_dump(
             study["config"], allow_unicode=True, sort_keys=False, default_flow_style=None
@@ -53,9 +55,10 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
     )
 
 
-def _results(tables: Path, figures: Path) -> dict[str, Any]:
-    view = StudyView.of(tables, for_page=True)
-    draughtsman, decided = Draughtsman(view), decisions(view)
+def _results(
+    view: StudyView, decided: list[Decision], tables: Path, figures: Path
+) -> dict[str, Any]:
+    draughtsman = Draughtsman(view)
     stored = read_versioned(tables / "guarantees.json")["guarantees"]
     unguaranteed = (e.label for e in view.entrants if not e.guaranteed and not e.baseline)
     undecided = view.datasets.keys() - {decision.case.dataset for decision in decided}
@@ -117,13 +120,14 @@ def _decision(
     return found
 
 
-def _map(folder: Path) -> dict[str, Any]:
+def _map(folder: Path, view: StudyView | None, decided: list[Decision]) -> dict[str, Any]:
     path = folder / "summary.json"
     summary = read_versioned(path)
+    colours = weak_spots.colour_verdicts(view, decided, folder / "utility.csv") if view else []
     try:
         return {
             "title": summary["title"],
-            "findings": summary["findings"],
+            "findings": [*summary["findings"], *colours],
             "pictures": [picture(folder / f["file"], f["caption"]) for f in summary["figures"]],
             "tables": [PageTable(t["caption"], t["columns"], t["rows"]) for t in summary["tables"]],
         }

@@ -1,12 +1,14 @@
-"""The chosen release, table by table and region by region."""
+"""The chosen release, table by table, region by region and as a map."""
 
 import math
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from popbench.common.wording import counted, percent
+from popbench.io.tables import read_numbers, read_table
 from popbench.reporting.findings.decision import Decision
 from popbench.reporting.findings.recommendation import people, rounded
 from popbench.reporting.findings.target import MEETS, MISSES, SWAMPED, Goal, Part
@@ -20,9 +22,10 @@ from popbench.reporting.findings.weak_spots import (
     weak_tables,
 )
 from popbench.reporting.html.page import Cell, PageTable, Row, share_against, share_span
-from popbench.reporting.view import StudyView
+from popbench.reporting.view import StudyView, rows_of
 
 _MOST_REGIONS = 10
+_LEAST_RIGHT_COLOURS = 0.9
 
 
 def tables_section(view: StudyView, decision: Decision, goal: Goal) -> dict[str, Any]:
@@ -83,6 +86,28 @@ def regions_section(
         "sampled": RegionTally.of(scores).sampled,
         "fewest": goal.fewest_counts,
     }
+
+
+def colour_verdicts(view: StudyView, decided: list[Decision], utility: Path) -> list[str]:
+    """Whether each recommended release keeps a map's colours, if `utility` scores releases."""
+    table = read_table(utility) if utility.is_file() else pd.DataFrame()
+    if "mechanism" not in table:
+        return []
+    numbers = {name: read_numbers(table, name, utility) for name in ("epsilon", "mean", "regions")}
+    table = table.astype("str").assign(**numbers).query("metric == 'band' and regions > 1")
+    found = []
+    for decision in (each for each in decided if each.recommends):
+        chosen = decision.chosen
+        for row in rows_of(table, decision.case, chosen.entrant, chosen.epsilon).itertuples():
+            verdict = "can" if row.mean >= _LEAST_RIGHT_COLOURS else "cannot"
+            found.append(
+                f"{view.label(row.dataset)}, map of “{row.query}”: at the recommended "
+                f"ε = {chosen.epsilon:g}, {chosen.entrant.label} puts "
+                f"{share_against(row.mean, _LEAST_RIGHT_COLOURS)} of the regions in the right one "
+                f"of {row.bands} colour bands. Against a target of "
+                f"{percent(_LEAST_RIGHT_COLOURS)}, the colours {verdict} be relied on."
+            )
+    return found
 
 
 def _part(part: Part | None, goal: Goal) -> Cell:
