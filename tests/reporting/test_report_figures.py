@@ -37,6 +37,14 @@ def full(tmp_path_factory):
     return StudyView.of(tables)
 
 
+@pytest.fixture(scope="module")
+def papers_grid(tmp_path_factory):
+    """With long labels, and scores so small that a tick has many digits."""
+    datasets = {"ny": dataset("New York, ACS 2024 (made up)", recipe="state")}
+    study = {"datasets": datasets, "seeds": 2, "errors": {"mst": lambda e, n: 0.4 / e}}
+    return StudyView.of(write_study(tmp_path_factory.mktemp("paper"), **study))
+
+
 def drawn(view, name):
     with styled(STYLE):
         return draw(view, chart(view, name))
@@ -175,3 +183,11 @@ def test_every_figure_is_written_in_both_formats(tmp_path):
     draw_figures(tables, tmp_path / "figures")
     names = {path.name for path in (tmp_path / "figures").iterdir()}
     assert names == {f"{name}.{ending}" for name in FIGURES for ending in ("pdf", "png")}
+
+
+@pytest.mark.parametrize("name", ["fig1", "fig2", "fig3", "fig4", "fig5"])
+def test_text_stays_inside_the_papers_figures(papers_grid, name):
+    figure = drawn(papers_grid, name)
+    inside, edges = figure.get_tightbbox(), figure.bbox_inches
+    assert edges.contains(*inside.min) and edges.contains(*inside.max)
+    assert not any(axes.get_title().partition("\n")[0].endswith("=") for axes in figure.axes)

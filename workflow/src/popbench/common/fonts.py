@@ -28,7 +28,7 @@ def quick_families() -> list[str]:
     options = subset.Options(legacy_kern=True, notdef_outline=True, glyph_names=True)
     options.drop_tables += ["GSUB", "GPOS", "GDEF", "MATH", "FFTM"]
     for weight in (400, 700):
-        source = font_manager.findfont(font_manager.FontProperties([_USUAL], weight=weight))
+        source = font_manager.findfont(font_manager.FontProperties(family=[_USUAL], weight=weight))
         with subset.load_font(str(source), options, dontLoadGlyphNames=False) as font:
             cutter = subset.Subsetter(options)
             cutter.populate(unicodes=_QUICK_CHARACTERS)

@@ -1,7 +1,7 @@
 """A study's results arranged for look-up: its mechanisms, its cases and their scores."""
 
 import math
-from collections import Counter, defaultdict, namedtuple
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -184,9 +184,7 @@ class StudyView:
         """One release's rows over all seeds, as named tuples: few rows are slow in pandas."""
         if table not in self._rows:
             self._rows[table] = defaultdict(list)
-            frame = self.results.tables[table]
-            row_type = namedtuple("row_type", list(frame))  # type: ignore[misc]
-            for row in map(row_type._make, zip(*(frame[c].tolist() for c in frame), strict=True)):
+            for row in self.results.tables[table].itertuples():
                 self._rows[table][row.dataset, row.workload, row.mechanism, row.epsilon].append(row)
         return self._rows[table][case.dataset, case.workload, entrant.name, epsilon]
 

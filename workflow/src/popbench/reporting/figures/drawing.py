@@ -51,8 +51,9 @@ def draw(view: StudyView, chart: Chart) -> Figure:
     title = _wrapped([chart.title], width * 0.64, 3)
     warning = _wrapped(simulated_warning(view, chart), width * 0.85, 3)
     keys, key_text = [] if chart.key else pen.keys(chart), _wrapped([chart.key], width, 3)
-    longest = max((len(key.get_label()) for key in keys), default=0)  # type: ignore[arg-type]
-    across = max(1, min(len(keys), int((width - 0.2) / (0.6 + longest / _CHARACTERS_PER_INCH))))
+    key_widths = [0.6 + len(str(key.get_label())) / _CHARACTERS_PER_INCH for key in keys] or [1]
+    fits = sum(key_widths) <= width - 0.2
+    across = len(key_widths) if fits else max(1, int((width - 0.2) / max(key_widths)))
     notes = _wrapped(notes_on(view, chart), width, 12)
     legend_top = _MARGIN + 0.22 * len(title) + _LINE * len(warning) + 0.04
     top = legend_top + 0.185 * (math.ceil(len(keys) / across) + len(key_text)) + 0.12
@@ -136,7 +137,8 @@ def notes_on(view: StudyView, chart: Chart) -> list[str]:
 def _wrapped(paragraphs: Iterable[str], inches: float, most_lines: int) -> list[str]:
     room = int((inches - _MARGIN) * _CHARACTERS_PER_INCH)
     return [
-        line
+        line.replace("\xa0", " ")
         for paragraph in paragraphs
-        for line in textwrap.wrap(paragraph, room, max_lines=most_lines, placeholder=" …")
+        for unbroken in [paragraph.replace("ε = ", "ε\xa0=\xa0")]
+        for line in textwrap.wrap(unbroken, room, max_lines=most_lines, placeholder=" …")
     ]
