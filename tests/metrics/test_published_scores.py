@@ -21,7 +21,7 @@ from popbench.metrics import (
     region_errors,
     table_errors,
 )
-from popbench.metrics.comparison import Comparison, Truth
+from popbench.metrics.comparison import Comparison, Truth, query_title
 from popbench.queries.tables import Axis, Table
 
 SCHEMA = make_schema((2, 3, 4), (2, 2))
@@ -194,3 +194,4 @@ def test_queries_are_named_as_tables_would_print_them():
     assert rows[0] == ["Sex = Female", "All men"]
     mapped = scored(map_answers, SyntheticRecords(people), Workload(schema, (women,)), people)
     assert list(mapped["query"]) == ["Sex = Female"]
+    assert query_title(workload_of(TABLES), TABLES[1].cells[4]) == "grouped: (2, 3), (1,)"

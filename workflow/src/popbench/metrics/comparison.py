@@ -99,14 +99,21 @@ class Truth:
 
 
 def query_title(workload: Workload, query: Query) -> str:
-    """Its name in a query file, or else its conditions with the labels that tables print."""
+    """Its name in a query file, its place in a table, or else its conditions with their labels."""
+    if name := workload.names.get(query):
+        return name
+    for table in workload.tables:
+        if query in table.cells:
+            place = np.unravel_index(table.cells.index(query), table.shape)
+            labels = ", ".join(axis.labels[at] for axis, at in zip(table.axes, place, strict=True))
+            return f"{table.name}: {labels}" if labels else table.name
     conditions = (
         f"{feature.heading or feature.name} = "
         + " or ".join(feature.title(code) or "(blank)" for code in codes)
         for position, codes in query
         for feature in [workload.schema.features[position]]
     )
-    return workload.names.get(query) or " & ".join(conditions) or "everyone"
+    return " & ".join(conditions) or "everyone"
 
 
 @dataclass(frozen=True, eq=False)
