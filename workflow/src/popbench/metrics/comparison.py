@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from popbench.data.population import Population
+from popbench.data.schema import Query
 from popbench.errors import PopbenchError
 from popbench.queries.counting import count, one_way_marginals
 from popbench.queries.tables import Table
@@ -15,6 +16,7 @@ from popbench.queries.workload import Workload
 
 # Values by column. Lists of one length stand for that many rows, which share the other values.
 Row = dict[str, Any]
+Bounds = tuple[np.ndarray, np.ndarray]  # the lower and the upper ends of intervals
 
 
 class Answering(Protocol):
@@ -25,7 +27,7 @@ class Answering(Protocol):
 
     def answer(self, workload: Workload) -> np.ndarray | None: ...
 
-    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None: ...
+    def interval(self, workload: Workload) -> Bounds | None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +98,24 @@ class Truth:
         return " / ".join(self.known.schema.hierarchy.paths[node]) or "all"
 
 
+def query_title(workload: Workload, query: Query) -> str:
+    """Its name in a query file, its place in a table, or else its conditions with their labels."""
+    if name := workload.names.get(query):
+        return name
+    for table in workload.tables:
+        if query in table.cells:
+            place = np.unravel_index(table.cells.index(query), table.shape)
+            labels = ", ".join(axis.labels[at] for axis, at in zip(table.axes, place, strict=True))
+            return f"{table.name}: {labels}" if labels else table.name
+    conditions = (
+        f"{feature.heading or feature.name} = "
+        + " or ".join(feature.title(code) or "(blank)" for code in codes)
+        for position, codes in query
+        for feature in [workload.schema.features[position]]
+    )
+    return " & ".join(conditions) or "everyone"
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
     truth: Truth
@@ -118,6 +138,13 @@ class Comparison:
         for sheet in self.truth.sheets if "in" in self.answers else ():
             true, released = self.truth.counts["in"], self.answers["in"]
             yield sheet, sheet.published(true), sheet.published(released)
+
+    def bounds(self, sheet: Sheet) -> Bounds | None:
+        """The (rows, published nodes) margins of error, if the release has any."""
+        if ("bounds", sheet) not in self.cache:
+            found, nodes = self.release.interval(sheet.rows), np.s_[:, : sheet.n_nodes]
+            self.cache["bounds", sheet] = found and (found[0][nodes], found[1][nodes])
+        return self.cache["bounds", sheet]
 
     def ask(self, workload: Workload) -> np.ndarray | None:
         answers = self.release.answer(workload)

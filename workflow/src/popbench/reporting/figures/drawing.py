@@ -9,6 +9,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from popbench.common.figures import WARNING_COLOUR, save_figure, styled
+from popbench.common.fonts import quick_families
 from popbench.common.wording import listed
 from popbench.reporting.figures.charts import ERROR, Chart
 from popbench.reporting.figures.pen import Pen, shown_in
@@ -24,13 +25,14 @@ STYLE = {
     "grid.linewidth": 0.6,
 }
 # In inches. The layout is computed, since matplotlib's own takes longer than the drawing.
-_LEFT, _RIGHT, BELOW, PLOT_HEIGHT, _LINE, _MARGIN = 0.78, 0.17, 0.6, 2.15, 0.165, 0.15
+_RIGHT, BELOW, PLOT_HEIGHT, _LINE, _MARGIN = 0.17, 0.6, 2.15, 0.165, 0.15
+LEFT = 0.82  # room for the axis's label beside the longest tick, such as 0.00015
 _CHARACTERS_PER_INCH = 14.5
 _DPI = 160
 
 
 def save(view: StudyView, chart: Chart, folder: Path, name: str) -> None:
-    with styled(STYLE):
+    with styled(STYLE | {"font.family": quick_families()}):
         figure, about = draw(view, chart), {"Title": chart.title}
         save_figure(figure, folder / f"{name}.png", dpi=_DPI, metadata=about)
         save_figure(figure, folder / f"{name}.pdf", metadata=about | {"CreationDate": None})
@@ -49,8 +51,9 @@ def draw(view: StudyView, chart: Chart) -> Figure:
     title = _wrapped([chart.title], width * 0.64, 3)
     warning = _wrapped(simulated_warning(view, chart), width * 0.85, 3)
     keys, key_text = [] if chart.key else pen.keys(chart), _wrapped([chart.key], width, 3)
-    longest = max((len(key.get_label()) for key in keys), default=0)  # type: ignore[arg-type]
-    across = max(1, min(len(keys), int((width - 0.2) / (0.6 + longest / _CHARACTERS_PER_INCH))))
+    key_widths = [0.6 + len(str(key.get_label())) / _CHARACTERS_PER_INCH for key in keys] or [1]
+    fits = sum(key_widths) <= width - 0.2
+    across = len(key_widths) if fits else max(1, int((width - 0.2) / max(key_widths)))
     notes = _wrapped(notes_on(view, chart), width, 12)
     legend_top = _MARGIN + 0.22 * len(title) + _LINE * len(warning) + 0.04
     top = legend_top + 0.185 * (math.ceil(len(keys) / across) + len(key_text)) + 0.12
@@ -81,7 +84,7 @@ def draw(view: StudyView, chart: Chart) -> Figure:
             text.set_text(key.get_label())
     for index, (panel, (head, below)) in enumerate(zip(chart.panels, titles, strict=True)):
         row, column = divmod(index, columns)
-        left = column * cell + _LEFT
+        left = column * cell + LEFT
         right = (column + 1) * cell + _MARGIN - _RIGHT
         bottom = height - top - (row + 1) * row_height + BELOW
         box = (left / width, bottom / height, (right - left) / width, PLOT_HEIGHT / height)
@@ -134,7 +137,8 @@ def notes_on(view: StudyView, chart: Chart) -> list[str]:
 def _wrapped(paragraphs: Iterable[str], inches: float, most_lines: int) -> list[str]:
     room = int((inches - _MARGIN) * _CHARACTERS_PER_INCH)
     return [
-        line
+        line.replace("\xa0", " ")
         for paragraph in paragraphs
-        for line in textwrap.wrap(paragraph, room, max_lines=most_lines, placeholder=" …")
+        for unbroken in [paragraph.replace("ε = ", "ε\xa0=\xa0")]
+        for line in textwrap.wrap(unbroken, room, max_lines=most_lines, placeholder=" …")
     ]

@@ -1,10 +1,16 @@
-"""Which mechanism to use, and at which ε."""
+"""Which mechanism to use, and at which ε; and that as tables/decision.csv."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import takewhile
+from typing import Any
 
-from popbench.reporting.findings.levels import Loss, losses
+import pandas as pd
+
+from popbench.common.result_tables import VERDICTS
+from popbench.reporting.findings.standings import Loss, losses
 from popbench.reporting.findings.target import (
     MEETS,
     MISSES,
@@ -54,6 +60,17 @@ class Decision:
         return [each for each in same if each is not self.chosen]
 
     @property
+    def at_chosen_epsilon(self) -> list[Outcome]:
+        """The chosen one, its rivals from the least error, and then those without a guarantee."""
+        same = [outcome for outcome in self.outcomes if outcome.epsilon == self.chosen.epsilon]
+        return sorted(same, key=lambda o: (o is not self.chosen, not o.entrant.eligible, o.error))
+
+    @property
+    def best(self) -> Outcome:
+        """The one with a guarantee and the least error at the chosen ε, as in the comparison."""
+        return min([self.chosen, *self.rivals], key=lambda outcome: outcome.error)
+
+    @property
     def bad_losses(self) -> list[Loss]:
         found = losses(self.chosen.errors, [(each.entrant, each.errors) for each in self.rivals])
         return [loss for loss in found if loss.bad]
@@ -67,19 +84,15 @@ class Decision:
     def series(self, entrant: Entrant) -> list[Outcome]:
         return [each for each in self.outcomes if each.entrant.name == entrant.name]
 
-    def best_at_each_epsilon(self) -> list[Outcome]:
-        tried = sorted({each.epsilon for each in self.eligible})
-        return [min((o for o in self.eligible if o.epsilon == e), key=_rank) for e in tried]
-
 
 def decisions(view: StudyView) -> list[Decision]:
     """One for each dataset on which a mechanism with a guarantee was scored."""
     return [found for name in view.datasets if (found := _decide(view, _release_case(view, name)))]
 
 
-def first_to_meet(series: list[Outcome], place: tuple[str, int]) -> Outcome | None:
-    """Of one mechanism's outcomes, that with the smallest ε which meets the target there."""
-    return next((o for o in series if place in o.parts and o.parts[place].verdict == MEETS), None)
+def holds_from(series: list[Outcome], holds: Callable[[Outcome], bool]) -> Outcome | None:
+    """Of one mechanism's outcomes, the first for which it holds at that ε and every larger one."""
+    return [None, *takewhile(holds, reversed(series))][-1]
 
 
 def _release_case(view: StudyView, dataset: str) -> Case:
@@ -105,10 +118,10 @@ def _decide(view: StudyView, case: Case) -> Decision | None:
     allowed = [outcome for outcome in eligible if outcome.epsilon <= limit]
     if goal is None:
         epsilon = nearest({outcome.epsilon for outcome in allowed}, 1)
-        chosen = min((o for o in allowed if o.epsilon == epsilon), key=_rank)
+        chosen = min((o for o in allowed if o.epsilon == epsilon), key=lambda o: o.error)
         return Decision(case, goal, Advice.NO_TARGET, chosen, found, ceiling)
     chosen = min(allowed, key=_rank)
-    if _is_usable(chosen):
+    if chosen.is_usable:
         advice = Advice.PARTLY_MET if chosen.having(MISSES) else Advice.MET
     else:
         advice = Advice.TOO_SMALL if _is_too_small(chosen, allowed, goal) else Advice.NOT_MET
@@ -116,16 +129,11 @@ def _decide(view: StudyView, case: Case) -> Decision | None:
 
 
 def _rank(outcome: Outcome) -> tuple[float, ...]:
-    """The fewest misses, then the most privacy, then the least error."""
-    if not _is_usable(outcome):
-        return (1, outcome.overall_error)
-    error = outcome.overall_error + math.log(WORTH_OF_ADDING_UP) * outcome.checks.fails_to_add_up
-    return (0, len(outcome.having(MISSES)), outcome.epsilon, error)
-
-
-def _is_usable(outcome: Outcome) -> bool:
-    whole = outcome.at(outcome.levels[0])
-    return bool(outcome.having(MEETS)) and 2 * sum(part.weak for part in whole) <= len(whole)
+    """The fewest misses, then the most privacy, then small groups kept, then the least error."""
+    if not outcome.is_usable:
+        return (1, outcome.error)
+    error = outcome.error * (WORTH_OF_ADDING_UP if outcome.checks.fails_to_add_up else 1)
+    return (0, len(outcome.having(MISSES)), outcome.epsilon, bool(outcome.small.erasures), error)
 
 
 def _is_too_small(best: Outcome, tried: list[Outcome], goal: Goal) -> bool:
@@ -138,3 +146,34 @@ def _is_too_small(best: Outcome, tried: list[Outcome], goal: Goal) -> bool:
     # At best, error falls in proportion to ε.
     hoped = best.errors[top] * best.epsilon / LARGEST_SENSIBLE
     return hoped >= SWAMPED_FROM * best.mean_count(top)
+
+
+def decision_table(view: StudyView, decided: list[Decision]) -> pd.DataFrame:
+    """A row for each workload, mechanism with a guarantee, table and level."""
+    rows: list[dict[str, Any]] = []
+    chosen = {(d.case, d.chosen.entrant.name): d.chosen for d in decided if d.recommends}
+    if goal := Goal.of(view):
+        for case in view.cases:
+            found = outcomes(view, case)
+            for name in (entrant.name for entrant in view.entrants if entrant.eligible):
+                key = {"dataset": case.dataset, "workload": case.workload, "mechanism": name}
+                series = [outcome for outcome in found if outcome.entrant.name == name]
+                rows += [key | row for row in _rows(series, goal, chosen.get((case, name)))]
+    return pd.DataFrame(rows, columns=list(VERDICTS["decision"].columns))
+
+
+def _rows(series: list[Outcome], goal: Goal, chosen: Outcome | None) -> Iterator[dict[str, Any]]:
+    for place, last in series[-1].parts.items() if series else ():
+        row: dict[str, Any] = {"table": place[0], "level": place[1]}
+        first = next((outcome for outcome in series if outcome.meets(*place)), None)
+        share = (first.parts[place] if first else last).share
+        row |= {"large_counts": last.large_counts}
+        rounded = (round(value, 6) for value in share.columns)
+        row |= dict(zip(("share", "low", "high"), rounded, strict=True))
+        row["smallest_epsilon"] = first.epsilon if first else math.nan
+        if first:
+            later = [o.parts[place].verdict for o in series if o.epsilon > first.epsilon]
+            row["firm"] = "yes" if share.low >= goal.share and MISSES not in later else "no"
+        if chosen:
+            row |= {"recommended_epsilon": chosen.epsilon, "verdict": chosen.parts[place].verdict}
+        yield row

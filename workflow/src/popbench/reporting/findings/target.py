@@ -1,4 +1,4 @@
-"""How each mechanism at each ε fares against the target, table by table and level by level."""
+"""How each mechanism at each ε fares: against the target, and in whether it adds up."""
 
 import math
 from collections import defaultdict
@@ -8,14 +8,56 @@ from typing import Any
 
 import pandas as pd
 
-from popbench.common.intervals import BySeed, Interval, mean_within
+from popbench.common.intervals import BySeed, Interval, average, mean, mean_within
 from popbench.common.wording import in_full
-from popbench.reporting.findings.soundness import Soundness
+from popbench.reporting.findings.small_groups import SmallCounts
 from popbench.reporting.view import Case, Entrant, StudyView, rows_of
 
+SUMS = ("within_tables", "between_tables", "across_regions", "against_records")
+# A 90% interval that holds less often than this misleads.
+LEAST_COVERAGE = 0.85
 MEETS, MISSES, UNTESTED, SWAMPED = "meets", "misses", "no large counts", "mostly noise"
 # Answering zero to everything is off by the whole of the mean count. Half of that is no use either.
 SWAMPED_FROM = 0.5
+_ENOUGH_COUNTS = 20  # to judge a region, however strict the target
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Summed over seeds."""
+
+    failed: int
+    checked: int
+    worst: int  # the largest gap, in people
+    runs: int
+
+
+@dataclass(frozen=True)
+class Soundness:
+    rows: list[Any]  # of checks.csv, for one mechanism at one ε
+
+    @classmethod
+    def of(cls, view: StudyView, case: Case, entrant: Entrant, epsilon: float) -> "Soundness":
+        return cls(view.rows("checks", case, entrant, epsilon))
+
+    def failures(self, *checks: str) -> Failures | None:
+        """None where none of these checks applies."""
+        rows = [row for row in self.rows if row.check in checks and row.checked]
+        if not rows:
+            return None
+        failed, checked = sum(row.failed for row in rows), sum(row.checked for row in rows)
+        worst = max(abs(row.worst) for row in rows)
+        return Failures(failed, checked, worst, len({row.seed for row in rows}))
+
+    @property
+    def fails_to_add_up(self) -> bool:
+        return bool((sums := self.failures(*SUMS)) and sums.failed)
+
+    @property
+    def bias(self) -> Interval | None:
+        """The released population less the true one."""
+        runs = {row.seed: row.worst for row in self.rows if row.check == "total"}
+        return mean(runs).interval() if runs else None
 
 
 @dataclass(frozen=True)
@@ -45,6 +87,11 @@ class Goal:
         named = {1: "all", 0.95: "19 in 20", 0.9: "9 in 10", 0.8: "4 in 5", 0.75: "3 in 4"}
         share = named.get(self.share, f"{100 * self.share:g}% of")
         return f"{share} {self.large} are {self.close} of the truth"
+
+    @property
+    def fewest_counts(self) -> int:
+        """Of which one may miss. Fewer than that can all be close enough by luck."""
+        return min(math.ceil(round(1 / max(1 - self.share, 1e-9), 9)), _ENOUGH_COUNTS)
 
     def verdict(self, share: float, error: float, mean_count: float) -> str:
         """`share` is NaN where no count is large enough for the target to speak of."""
@@ -79,11 +126,16 @@ class Outcome:
     entrant: Entrant
     epsilon: float
     seeds: int
+    error: float  # over all published counts
     parts: dict[tuple[str, int], Part]
     checks: Soundness
+    small: SmallCounts
 
     def having(self, *verdicts: str) -> list[Part]:
         return [part for part in self.parts.values() if part.verdict in verdicts]
+
+    def meets(self, table: str, level: int) -> bool:
+        return (table, level) in self.parts and self.parts[table, level].verdict == MEETS
 
     def at(self, level: int) -> list[Part]:
         return [part for part in self.parts.values() if part.level == level]
@@ -104,9 +156,10 @@ class Outcome:
         return self._mean("mean_count", level)
 
     @property
-    def overall_error(self) -> float:
-        """For ranking. Levels count equally, since the finest would swamp a mean over regions."""
-        return fmean(math.log(error + 0.01) for error in self.errors.values())
+    def is_usable(self) -> bool:
+        """Something meets the target, and at most half of the tables are weak at the top level."""
+        whole = self.at(self.levels[0])
+        return bool(self.having(MEETS)) and 2 * sum(part.weak for part in whole) <= len(whole)
 
     def _mean(self, name: str, level: int) -> float:
         parts = self.at(level)
@@ -125,8 +178,10 @@ def outcomes(view: StudyView, case: Case) -> list[Outcome]:
             entrant,
             epsilon,
             min(map(len, found.values())),
+            average(view.scores(case, entrant)[epsilon]),
             {place: _part(goal, place, seeds) for place, seeds in found.items()},
             Soundness.of(view, case, entrant, epsilon),
+            SmallCounts(view, case, entrant, epsilon),
         )
         for entrant in view.entrants
         for epsilon in view.epsilons
