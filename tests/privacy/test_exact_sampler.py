@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from popbench.errors import PopbenchError
-from popbench.privacy.exact_sampler import ExactSampler, _as_fraction
+from popbench.privacy.noise import ExactSampler, _as_fraction
 
 RISK = 1e-4
 
