@@ -94,7 +94,9 @@ def test_another_unit_and_no_guarantee_are_refused(file):
         lambda text: "[]",
         lambda text: text.replace('"rho": ', '"rho": -'),
         lambda text: re.sub(r'"rho": [^,]*', '"rho": NaN', text),
-        lambda text: text.replace('"format_version": 1', '"format_version": 2'),
+        lambda text: text.replace('"format_version": 2', '"format_version": 3'),
+        lambda text: re.sub(r'"rho": [^,]*', '"rho": 1e308', text),
+        lambda text: re.sub(r'"epsilon": [^,]*', '"epsilon": 1e308', text),
     ],
 )
 def test_a_damaged_file_is_never_taken_as_empty(file, damage):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from numbers import Real
 from typing import Literal
 
 from popbench.errors import PopbenchError
@@ -21,6 +22,11 @@ class Budget:
     unit_size: int = 1
 
     def __post_init__(self) -> None:
+        for name, value in (("ε", self.epsilon), ("δ", self.delta), ("unit_size", self.unit_size)):
+            if not isinstance(value, Real):
+                raise PopbenchError(f"{name} must be a number, not {value!r:.60}.")
+        if not self.unit_size >= 1:
+            raise PopbenchError(f"unit_size must be 1 or more, not {self.unit_size}.")
         if not MIN_EPSILON <= self.epsilon <= MAX_EPSILON:
             raise PopbenchError(
                 f"ε must be between {MIN_EPSILON:g} and {MAX_EPSILON:g}, not {self.epsilon:g}."

@@ -1,5 +1,6 @@
 """The only door between private counts and a mechanism's output."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -42,6 +43,9 @@ class Ledger:
 
     Callers give each sensitivity for adding or removing one person. The ledger multiplies it
     by the size of the unit. The relation is the budget's, unless another is given.
+
+    `only_counts` is a promise, made before any measurement, that adding a unit never lowers a
+    number that is measured, and that nothing is selected.
     """
 
     def __init__(
@@ -50,14 +54,22 @@ class Ledger:
         accounting: Accounting,
         noise: NoiseSource,
         relation: NeighbourRelation | None = None,
+        *,
+        only_counts: bool = False,
     ) -> None:
+        self.only_counts = only_counts
         self.budget = budget
         self.relation = relation or budget.relation
         self.accounting = accounting
         self.total = budget.rho if accounting == "zcdp" else budget.epsilon
         self._noise = noise
         self._entries: list[Entry] = []
-        self.disclosed: tuple[str, ...] = ()
+        self._disclosed: dict[str, np.ndarray] = {}
+        self._known: dict[str, np.ndarray] = {}  # what a replay hands out as exact
+
+    @property
+    def disclosed(self) -> tuple[str, ...]:
+        return tuple(self._disclosed)
 
     @property
     def entries(self) -> tuple[Entry, ...]:
@@ -96,6 +108,10 @@ class Ledger:
     def select(self, scores: np.ndarray, rho: float, purpose: str, sensitivity: float = 1.0) -> int:
         """The exponential mechanism at ε' = √(8ρ), whose bounded range makes it ρ-zCDP."""
         self._check(rho, sensitivity, purpose, in_rho=True)
+        if self.only_counts:
+            raise PopbenchError(
+                f"'{purpose}' is a selection, so the mechanism cannot set `measures_only_counts`."
+            )
         if not (np.size(scores) and np.isfinite(scores).all()):
             raise PopbenchError(f"'{purpose}' needs at least one score, and all must be finite.")
         scale = 2 * sensitivity * self.relation.size / math.sqrt(8 * rho)
@@ -104,8 +120,15 @@ class Ledger:
 
     def disclose(self, counts: np.ndarray, what: str) -> np.ndarray:
         """Pass on counts that the office publishes exactly. The guarantee names them."""
-        self.disclosed = tuple(dict.fromkeys([*self.disclosed, what]))
-        return _integers(counts)
+        self._disclosed[what] = self._known.get(what, _integers(counts)).copy()
+        return self._disclosed[what].copy()
+
+    def rewound(self, noise: NoiseSource) -> "Ledger":
+        """An unspent copy for a replay. Whatever the data, it discloses what this one did."""
+        fresh = copy.copy(self)
+        fresh._noise, fresh._entries, fresh._disclosed = noise, [], {}
+        fresh._known = self._disclosed
+        return fresh
 
     def _check(self, cost: float, sensitivity: float, purpose: str, *, in_rho: bool) -> None:
         if in_rho != (self.accounting == "zcdp"):

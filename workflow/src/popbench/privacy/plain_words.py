@@ -2,7 +2,9 @@
 
 import math
 
-from popbench.privacy.guarantee import Guarantee
+from popbench.privacy.guarantee import Guarantee, replacement_epsilon
+
+_UNLUCKY = 0.01  # the chance with which a release may say more about someone than is stated
 
 
 def in_plain_words(guarantee: Guarantee) -> list[tuple[str, str]]:
@@ -17,7 +19,7 @@ def in_plain_words(guarantee: Guarantee) -> list[tuple[str, str]]:
                 "The counts are therefore estimates. A small count may be mostly noise, and a "
                 "count of 0 or 1 does not show that nobody, or one person, is there.",
             ),
-            ("How strong the protection is", _strength(guarantee)),
+            *_strength(guarantee),
             ("Formal statement", guarantee.statement),
             (
                 "Further releases",
@@ -39,22 +41,61 @@ def best_guess(epsilon: float, delta: float, rho: float) -> float:
     return (1 + min(from_epsilon, math.sqrt(rho / 2), math.sqrt(-math.expm1(-rho)))) / 2
 
 
-def _strength(guarantee: Guarantee) -> str:
+def most_certainty(epsilon: float, delta: float, rho: float, chance: float = _UNLUCKY) -> float:
+    """A belief in the true neighbour, from even odds, that is passed with at most `chance`.
+
+    The log odds move by the privacy loss Z. Under ρ-zCDP, P(Z > ρ + t) ≤ exp(−t²/4ρ) (Bun and
+    Steinke, 2016). Under pure ε, Z is never above ε.
+    """
+    loss = rho + 2 * math.sqrt(-rho * math.log(chance))
+    return 1 / (1 + math.exp(-(loss if delta else min(loss, epsilon))))
+
+
+def _strength(guarantee: Guarantee) -> list[tuple[str, str]]:
     unit, totals = guarantee.unit, guarantee.exact_totals
-    held = totals or guarantee
-    assert held.epsilon is not None and held.delta is not None and held.rho is not None
-    percent = math.ceil(100 * best_guess(held.epsilon, held.delta, held.rho))
+    epsilon, delta, rho = guarantee.epsilon, guarantee.delta, guarantee.rho
+    assert epsilon is not None and delta is not None and rho is not None
+    wider = guarantee.replacement_factor * rho
+    held, replaced = (
+        (epsilon, delta, rho),
+        (replacement_epsilon(epsilon, delta, wider), delta, wider),
+    )
     opening, question = "", f"whether that {unit} is in the data"
+    answers = (
+        f"That figure is about being in the data. Someone who knows that the {unit} is there, and "
+        f"must choose between two sets of answers, has an easier task. {_outcome(*replaced)}"
+    )
     if totals:
+        held = replaced
         opening = f"These figures are exact and not protected: {' and '.join(totals.disclosed)}. "
         question = f"which of two descriptions of that {unit} is true, where both fit those figures"
-    outcome = f"With this release they can be right at most {percent} times in 100."
-    if percent >= 100:
-        outcome = "The noise is so slight that with this release they may be right every time."
-    return (
+        answers = (
+            f"That figure is about the {unit}'s answers. Being in the data is not protected from "
+            "someone who knows everyone else, since the exact figures show it."
+        )
+    strength = (
         f"{opening}Suppose that someone knows all the data except for one {unit}, and must guess "
-        f"{question}. At even odds they would be right 50 times in 100. {outcome}"
+        f"{question}. At even odds they would be right 50 times in 100. {_outcome(*held)}"
     )
+    certainty = math.ceil(100 * most_certainty(*held))
+    unlucky = (
+        f"For any one {unit}, the chance is at most 1 in 100 that the guesser ends up more "
+        f"than {certainty}% sure of the true answer to the first question."
+        if certainty < 100
+        else "With noise this slight, the guesser may be all but certain about an unlucky few, or "
+        "about many."
+    )
+    return [
+        ("How strong the protection is", strength),
+        ("What their answers were", answers),
+        ("The unlucky few", f"Those are averages over the ways the noise can fall. {unlucky}"),
+    ]
+
+
+def _outcome(epsilon: float, delta: float, rho: float) -> str:
+    if (percent := math.ceil(100 * best_guess(epsilon, delta, rho))) >= 100:
+        return "The noise is so slight that with this release they may be right every time."
+    return f"With this release they can be right at most {percent} times in 100."
 
 
 def _without_label(reason: str) -> str:
