@@ -15,30 +15,37 @@ from popbench.errors import PopbenchError
 from popbench.io.reading_notes import notes_of
 from popbench.io.tables import parse_cells, rows_at_fault
 
+_LARGEST_AMOUNT = float(np.finfo(np.float32).max)
+
 
 def encode_people(table: pd.DataFrame, schema: Schema, path: str | Path, fix: str) -> Population:
     """Features and regions, without households. Every column at fault is reported at once."""
     codes = np.empty((len(schema.features), len(table)), dtype=np.uint16)
-    faults = []
+    faults, amounts = [], {}
     try:
         region = encode_regions(table, schema.hierarchy, path, fix)
     except PopbenchError as error:
         faults.append(str(error))
     for index, feature in enumerate(schema.features):
         try:
-            codes[index] = _encode_feature(table, feature, path, fix)
+            codes[index], numbers = _encode_feature(table, feature, path, fix)
+            if numbers is not None:
+                amounts[index] = numbers
         except PopbenchError as error:
             faults.append(str(error))
     if faults:
         more = [f"And {len(faults) - 10} more columns."] if len(faults) > 10 else []
         raise PopbenchError("\n".join(faults[:10] + more))
-    return Population(schema, codes, region)
+    return Population(schema, codes, region, amounts=amounts)
 
 
 def _encode_feature(
     table: pd.DataFrame, feature: Feature, path: str | Path, fix: str
-) -> np.ndarray:
-    """A listed value wins over a bin, so that a code such as 999 can stand apart."""
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each row's code and, where there are bins, its number.
+
+    A listed value wins over a bin, so that a code such as 999 can stand apart.
+    """
     cells = cells_for(table, feature.name, feature.labels)
     used = np.flatnonzero(np.bincount(cells.codes, minlength=len(cells.categories)))
     texts = cells.categories[used].astype("str")
@@ -62,7 +69,11 @@ def _encode_feature(
     lookup = np.zeros(len(cells.categories), dtype=np.int32)
     lookup[used] = codes
     if (codes >= 0).all():
-        return lookup[cells.codes]
+        if not bins:
+            return lookup[cells.codes], None
+        amounts = np.full(len(cells.categories), np.nan, dtype=np.float32)
+        amounts[used] = np.clip(numbers, -_LARGEST_AMOUNT, _LARGEST_AMOUNT)
+        return lookup[cells.codes], amounts[cells.codes]
     wrong, strays = lookup[cells.codes] < 0, texts[codes < 0]
     first = cells[wrong.argmax()]
     shown = [first, *(text for text in strays[:5] if text != first)][:5]

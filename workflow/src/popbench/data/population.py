@@ -24,6 +24,8 @@ class Population:
     prior: "Population | None" = None
     weight: np.ndarray | None = None  # (people,): how many people each stands for
     name: str = ""  # the file that a prior came from, for the guarantee
+    # By binned feature, (people,): the numbers as they were read, NaN for any other value.
+    amounts: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
     # Exact counts are the same for every seed and ε, so their makers keep them here.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -37,6 +39,8 @@ class Population:
                 raise ValueError("a code lies outside the schema")
         object.__setattr__(self, "codes", np.ascontiguousarray(codes, dtype=np.uint16))
         object.__setattr__(self, "region", np.ascontiguousarray(region, dtype=np.int32))
+        if any(len(numbers) != len(region) for numbers in self.amounts.values()):
+            object.__setattr__(self, "amounts", {})  # `replace` gave it other people
         if self.weight is not None:
             if np.shape(self.weight) != region.shape:
                 raise ValueError("there must be one weight for each person")
@@ -69,7 +73,10 @@ class Population:
         household = None if self.household is None else self.household[people]
         weight = None if self.weight is None else self.weight[people]
         codes, region = self.codes[:, people], self.region[people]
-        return replace(self, codes=codes, region=region, household=household, weight=weight)
+        amounts = {feature: numbers[people] for feature, numbers in self.amounts.items()}
+        return replace(
+            self, codes=codes, region=region, household=household, weight=weight, amounts=amounts
+        )
 
     def save(self, path: str | Path) -> None:
         with atomic_path(path) as scratch, open(scratch, "wb") as handle:
@@ -88,6 +95,7 @@ class Population:
             "weight": self.weight,
             "name": self.name or None,
             "schema": np.frombuffer(json.dumps(self.schema.to_json()).encode(), np.uint8),
+            **{f"amounts_{feature}": numbers for feature, numbers in self.amounts.items()},
         }
         own = {prefix + key: array for key, array in arrays.items() if array is not None}
         return own if self.prior is None else own | self.prior._arrays(prefix + "prior_")
@@ -95,12 +103,15 @@ class Population:
     @classmethod
     def _from_arrays(cls, stored: Mapping[str, Any], prefix: str = "") -> "Population":
         has_prior = prefix + "prior_codes" in stored
+        schema = Schema.from_json(json.loads(stored[prefix + "schema"].tobytes()))
+        keys = {feature: f"{prefix}amounts_{feature}" for feature in range(len(schema.features))}
         return cls(
-            Schema.from_json(json.loads(stored[prefix + "schema"].tobytes())),
+            schema,
             stored[prefix + "codes"],
             stored[prefix + "region"],
             stored.get(prefix + "household"),
             prior=cls._from_arrays(stored, prefix + "prior_") if has_prior else None,
             weight=stored.get(prefix + "weight"),
             name=str(stored.get(prefix + "name", "")),
+            amounts={feature: stored[key] for feature, key in keys.items() if key in stored},
         )

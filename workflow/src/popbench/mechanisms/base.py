@@ -1,8 +1,9 @@
 """What every mechanism takes and returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -17,10 +18,19 @@ from popbench.mechanisms.outputs import NoisyTables, Output, SyntheticRecords
 from popbench.mechanisms.repair import repair
 from popbench.mechanisms.threads import one_thread
 from popbench.mechanisms.totals import exact_totals
+from popbench.mechanisms.vetting import Vetting, measured_tables, measures_only_counts
+from popbench.mechanisms.weighting.amounts import (
+    CellAmounts,
+    measure_amounts,
+    share_for_amounts,
+    tables_with_means,
+)
+from popbench.mechanisms.weighting.means import setting_aside
 from popbench.privacy.budget import Budget
 from popbench.privacy.guarantee import Guarantee, Leak, guarantee_of
 from popbench.privacy.ledger import Accounting, Ledger
 from popbench.privacy.noise import NoiseSource, SecureNoise, SeededNoise
+from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 
 __all__ = [
@@ -49,6 +59,10 @@ class Mechanism(BaseModel, ABC):
     keeps_constraints: ClassVar[bool] = False  # if so, `run` itself obeys the schema's
     reads_weights: ClassVar[bool] = False  # if not, `run` gets their band as a last feature
     uses_prior: ClassVar[bool] = False  # if so, `run` reads `population.prior`
+    reads_data: ClassVar[bool] = True  # if not, `run` gets nobody, and so need pay nothing
+    # Adding a person never lowers a number that it measures, and it selects nothing. Replacing a
+    # person then costs 2ρ, not 4ρ. A subclass may measure more, so it must say this again.
+    measures_only_counts: ClassVar[bool] = False
     # Core-seconds for a release of 200,000 people; sets batch sizes and cluster time limits.
     seconds_per_release: ClassVar[float] = 1.0
 
@@ -93,6 +107,9 @@ class Mechanism(BaseModel, ABC):
 class Release:
     output: Output
     guarantee: Guarantee
+    amounts: Mapping[Table, CellAmounts] = field(default_factory=dict)  # for tables with a mean
+    measured: tuple[str, ...] = ()  # the tables that the mechanism measured, where that is known
+    cautions: tuple[str, ...] = ()  # the output's, for readers
 
     @property
     def records(self) -> Population | None:
@@ -121,28 +138,49 @@ def make_release(
 ) -> Release:
     """Run a mechanism. Without `rng`, the noise is exact and fit for publication.
 
-    `caveats` are the dataset's own notes on what is unprotected.
+    `caveats` are the dataset's own notes on what is unprotected. This function knows no config,
+    so it is never charged to a `total_budget`; `publish` and `popbench release` are.
     """
     check_release(mechanism, population.schema, workload, margins=margins)
     _check_constraints(population)
     if noise is None:
         noise = SecureNoise() if rng is None else SeededNoise(rng.spawn(1)[0])
-    ledger, rng = Ledger(budget, mechanism.accounting, noise), rng or np.random.default_rng()
+    vetting = Vetting(mechanism, population, noise)
+    only_counts = measures_only_counts(mechanism)
+    ledger = Ledger(budget, mechanism.accounting, vetting.noise, only_counts=only_counts)
+    rng = rng or np.random.default_rng()
+    make = mechanism.run_with_margins if margins else mechanism.run
+    measured: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
 
     def run(people: Population, asked: Workload) -> Output:
-        made = (mechanism.run_with_margins if margins else mechanism.run)(
-            people, asked, ledger, rng
-        )
+        nonlocal measured, cautions
+        seen = people if mechanism.reads_data else people.take(np.zeros(0, dtype=np.int64))
+        # Judged here, since what is paid later for weights and amounts vouches for nothing.
+        made = vetting.run(make, seen, asked, ledger, rng)
+        measured = tuple(getattr(made, "measured", ())) or measured_tables(ledger, asked)
+        cautions = tuple(getattr(made, "cautions", ()))
         if mechanism.keeps_constraints or not people.schema.is_constrained:
             return made
         return repair(made, asked, exact_totals(people, ledger), rng)
 
+    with_means = tables_with_means(population, workload) if _pays_for_means(mechanism) else []
+    share = share_for_amounts(with_means, workload) if with_means else 0
+    asked = _with_shown_totals(workload) if margins else workload
+    band_weights = None
+    amounts: Mapping[Table, CellAmounts] = {}
     with one_thread():
-        if population.schema.weight and not mechanism.reads_weights:
-            rake = not mechanism.uses_workload
-            output = weighting.run_on_bands(run, population, workload, ledger, rng, rake=rake)
-        else:
-            output = run(population, workload)
+        with setting_aside(ledger, share) if share else nullcontext():
+            if population.schema.weight and not mechanism.reads_weights:
+                output, band_weights = weighting.run_on_bands(
+                    run, population, asked, ledger, rng, rake=not mechanism.uses_workload
+                )
+            else:
+                output = run(population, asked)
+        if with_means:
+            amounts = measure_amounts(
+                population, with_means, output, band_weights, ledger, share * ledger.total
+            )
     notes = [
         *mechanism.unprotected(),
         *getattr(output, "notes", ()),  # a plug-in's output need not extend Output
@@ -151,7 +189,20 @@ def make_release(
         *map(Leak, population.schema.leaks),
         *caveats,
     ]
-    return Release(output, guarantee_of(ledger, noise, notes))
+    guarantee = guarantee_of(ledger, noise, notes, vetting.fault)
+    return Release(output, guarantee, amounts, measured, cautions)
+
+
+def _pays_for_means(mechanism: Mechanism) -> bool:
+    """A sample and another tool's file are shown as they are, weights and amounts alike."""
+    as_it_is = mechanism.accounting == "none" and mechanism.reads_weights
+    return mechanism.reads_data and not as_it_is
+
+
+def _with_shown_totals(workload: Workload) -> Workload:
+    """A table that hides the axis of its median shows totals over it, which need margins too."""
+    tables = tuple(t if t.shown is t else replace(t, margins=True) for t in workload.tables)
+    return workload if tables == workload.tables else replace(workload, tables=tables)
 
 
 def check_release(

@@ -33,6 +33,7 @@ class Zeros(Baseline):
     """Answers 0 to everything, without a look at the data."""
 
     label: ClassVar[str] = "All zeros"
+    reads_data: ClassVar[bool] = False
     # It stays the error of publishing nothing, even where totals are exact.
     keeps_constraints: ClassVar[bool] = True
     reads_weights: ClassVar[bool] = True
@@ -49,6 +50,7 @@ class Independent(Baseline):
     engine: Engine = "native"
 
     label: ClassVar[str] = "Independent columns"
+    measures_only_counts: ClassVar[bool] = True
 
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator

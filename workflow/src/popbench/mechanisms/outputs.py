@@ -17,6 +17,11 @@ class Output(ABC):
     records: Population | None = None
     margins: Margins | None = None
     notes: tuple[str, ...] = ()  # sentences for the guarantee that only the run could know
+    # Plain sentences for readers, such as which tables rest mostly on a model. They reach the
+    # release's notes and its workbook's cover, so they must not look at the private data.
+    cautions: tuple[str, ...] = ()
+    # The names of the tables that were measured, where the ledger's purposes do not tell.
+    measured: tuple[str, ...] = ()
 
     @abstractmethod
     def answer(self, workload: Workload) -> np.ndarray | None:

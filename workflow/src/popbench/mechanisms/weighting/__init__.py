@@ -18,9 +18,7 @@ from popbench.mechanisms.repair.answers import RepairedAnswers, counting_everyon
 from popbench.mechanisms.repair.placing import meet_totals, with_whole_weights
 from popbench.mechanisms.totals import exact_totals
 from popbench.mechanisms.weighting.bands import banded_population, banded_schema, banded_workload
-from popbench.mechanisms.weighting.means import measure_means, setting_aside
-from popbench.mechanisms.weighting.raking import raked_weights
-from popbench.privacy.guarantee import Leak
+from popbench.mechanisms.weighting.means import measure_means, raked_weights, setting_aside
 from popbench.privacy.ledger import Ledger
 from popbench.queries.workload import Workload
 
@@ -28,11 +26,6 @@ __all__ = ["banded_schema", "banded_workload", "notes", "run_on_bands"]
 
 _SHARE_FOR_MEANS = 0.1
 _SHARE_FOR_RAKING = 0.3
-# The entries for the weights would otherwise hide that the mechanism's own ledger is empty.
-_UNPAID = Leak(
-    "Not for publication: only the weights were paid for, so the mechanism either ignored the "
-    "data or read it without noise."
-)
 
 
 def run_on_bands(
@@ -43,11 +36,11 @@ def run_on_bands(
     rng: np.random.Generator,
     *,
     rake: bool,
-) -> Output:
+) -> tuple[Output, np.ndarray]:
+    """The weighted output, and what a row of each band counts for."""
     real, by_band = banded_population(population), banded_workload(workload)
     with setting_aside(ledger, _SHARE_FOR_MEANS + rake * _SHARE_FOR_RAKING):
         output = run(real, by_band)
-    paid_nothing = ledger.accounting != "none" and not ledger.entries
     bands = measure_means(population, ledger, _SHARE_FOR_MEANS * ledger.total)
     means = bands.weights_for(_rows_by_band(output, workload))
     totals = exact_totals(population, ledger)
@@ -66,8 +59,8 @@ def run_on_bands(
         )
         if is_plain:
             weighted = SyntheticRecords(weighted.records)
-    weighted.notes = (*output.notes, *[_UNPAID] * paid_nothing)
-    return weighted
+    weighted.notes = output.notes
+    return weighted, means
 
 
 def _rows_by_band(output: Output, workload: Workload) -> np.ndarray | None:
@@ -102,9 +95,16 @@ def notes(schema: Schema) -> list[str]:
     """What the guarantee says of weights."""
     if schema.weight is None:
         return []
-    return [
+    said = [
         f"Counts are weighted by '{schema.weight.column}'. The guarantee covers the file as given, "
         "each row with its weight, and not how the weights were made: if one person's answers "
         "changed other people's weights, that is not protected. A weight beyond the declared "
         "bins counts as their nearest edge."
     ]
+    if schema.exact_depth is not None:
+        said.append(
+            "The exact totals are sums of weights. Someone who knows everyone else in such a total "
+            "learns the remaining person's weight exactly, up to rounding, and whatever that "
+            "weight tells about them. Only people of equal weight can stand in for each other."
+        )
+    return said

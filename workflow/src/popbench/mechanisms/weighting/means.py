@@ -1,4 +1,4 @@
-"""Each band's mean weight, and the part of the budget that pays for it."""
+"""Measure the weights: the mean of each band, and the totals to which records are raked."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +12,9 @@ from popbench.mechanisms.weighting.bands import band_of
 from popbench.privacy.budget import rho_for
 from popbench.privacy.ledger import Ledger, Measurement
 
-_TOKENS = 2**16
+TOKENS = 2**16
+_SWEEPS = 10
+_LIKELY_CHANGE = 0.2  # totals whose noise exceeds this share of them are mostly left alone
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,18 @@ def measure(
     return add_noise(counts, cost, purpose, sensitivity)
 
 
+def split_tokens(along: np.ndarray, slot: np.ndarray, n_slots: int) -> np.ndarray:
+    """(2, slots) tokens at the near and the far end, for people who lie `along` from 0 to 1.
+
+    One person adds `TOKENS` in all, in L1 and at most that in L2, wherever they lie.
+    """
+    far = np.rint(np.clip(along, 0, 1) * TOKENS)
+    return np.array([np.bincount(slot, part, n_slots) for part in (TOKENS - far, far)], np.int64)
+
+
 def measure_means(population: Population, ledger: Ledger, cost: float) -> Bands:
     """Each person splits tokens between their band's edges, more to the one nearer their weight.
 
-    One person thus adds `_TOKENS` in all, in L1 and at most that in L2, however large the weight.
     The upper edge's share of a band's tokens is how far along the band its mean lies.
     """
     weighting = population.schema.weight
@@ -51,9 +61,8 @@ def measure_means(population: Population, ledger: Ledger, cost: float) -> Bands:
     weights = population.weight[population.weight > 0]
     lows, widths = np.array(weighting.bins[:-1]), np.diff(weighting.bins)
     band = band_of(weights, weighting)
-    upper = np.rint(np.clip((weights - lows[band]) / widths[band], 0, 1) * _TOKENS)
-    tokens = np.array([np.bincount(band, part, len(lows)) for part in (_TOKENS - upper, upper)])
-    noisy = measure(ledger, tokens.astype(np.int64), cost, "mean weight of each band", _TOKENS)
+    tokens = split_tokens((weights - lows[band]) / widths[band], band, len(lows))
+    noisy = measure(ledger, tokens, cost, "mean weight of each band", TOKENS)
 
     # A band too small to measure falls back on a guess: its middle, or less if it is wide, since
     # weights thin out upward.
@@ -61,7 +70,7 @@ def measure_means(population: Population, ledger: Ledger, cost: float) -> Bands:
     both = np.maximum(noisy.counts.sum(axis=0), 0).astype(np.float64)
     doubt = (noisy.sigma / guess) ** 2 + 1e-12
     along = (both * noisy.counts[1] + doubt * guess) / (both**2 + doubt)
-    return Bands(lows + widths * along.clip(0, 1), both / _TOKENS, 2**0.5 * noisy.sigma / _TOKENS)
+    return Bands(lows + widths * along.clip(0, 1), both / TOKENS, 2**0.5 * noisy.sigma / TOKENS)
 
 
 @contextmanager
@@ -81,3 +90,33 @@ def setting_aside(ledger: Ledger, share: float) -> Iterator[None]:
         yield
     finally:
         ledger.budget, ledger.total = budget, total
+
+
+def raked_weights(
+    made: Population, real: Population, means: np.ndarray, ledger: Ledger, cost: float
+) -> np.ndarray:
+    """Rake synthetic records' weights to noisy weighted totals, as surveys rake to known ones.
+
+    A mechanism that never sees the workload does not learn that the band matters to every count.
+    MST ties it to one or two columns, and the other columns would come out as if unweighted.
+    Both populations have the band as their last feature. A person is in one cell of a table.
+    """
+    schema, weights = real.schema, means[made.codes[-1]]
+    band = schema.region_column - 1
+    columns = [*range(band), schema.region_column]
+    targets = []
+    for column in columns:
+        purpose = f"column {column} by band of weight"
+        noisy = measure(ledger, real.marginal([column, band]), cost / len(columns), purpose)
+        found = np.bincount(made.column(column), weights, schema.column_sizes[column])
+        room = (_LIKELY_CHANGE * found) ** 2
+        trust = room / (room + noisy.sigma**2 * (means @ means) + 1e-12)
+        target = found + trust * (np.maximum(noisy.counts @ means, 0) - found)
+        targets.append(target * weights.sum() / max(target.sum(), 1e-12))
+    for _ in range(_SWEEPS):
+        for column, target in zip(columns, targets, strict=True):
+            codes = made.column(column)
+            weights = (
+                weights * (target / np.bincount(codes, weights, len(target)).clip(1e-12))[codes]
+            )
+    return weights
