@@ -114,7 +114,7 @@ def test_down_to_holds_in_every_file_and_the_records_are_owned_up_to(capsys):
     counts = read("out/counts.csv")
     of_work = counts["query"].str.contains("age") & counts["query"].str.contains("job")
     assert set(counts.level[of_work]) == {0, 1} and set(counts.level[~of_work]) == {0, 1, 2}
-    assert "'work' below the level" in stated()["notes"][0] in capsys.readouterr().out
+    assert "'work' below the level" in stated()["notes"][3] in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

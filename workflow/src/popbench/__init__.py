@@ -23,7 +23,7 @@ _HOMES = {
     "load_config": "popbench.config.loading",
     "load_population": "popbench.datasets.sources",
     "make_release": "popbench.mechanisms.base",
-    "publish": "popbench.release.from_python",
+    "publish": "popbench.release.request",
     "random_workloads": "popbench.queries.random",
 }
 __all__ = sorted(_HOMES)

@@ -41,8 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from popbench.config.loading import load_config
     from popbench.progress import never_silent
-    from popbench.release.publication import new_folder
-    from popbench.release.request import Request, make_publication
+    from popbench.release.request import Request, write_release
 
     request = Request(
         dataset=arguments.dataset,
@@ -56,11 +55,8 @@ def main(arguments: argparse.Namespace) -> None:
         cores=arguments.cores,
     )
     study = load_config(arguments.config)
-    with new_folder(arguments.out) as folder, never_silent("Making the release"):
-        publication = make_publication(study, request, arguments.out)
-        if publication.charge:
-            print(publication.charge, flush=True)
-        stated = publication.write(folder)
+    with never_silent("Making the release"):
+        stated = write_release(study, request, arguments.out, print)
     print("\n".join(_report(stated, arguments.out)))
 
 

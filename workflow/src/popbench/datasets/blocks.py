@@ -11,6 +11,7 @@ from popbench.config.dataset import DatasetConfig, FeatureConfig, LevelConfig
 from popbench.data.hierarchy import PATH_JOINER, RegionPath
 from popbench.data.population import Population
 from popbench.datasets.constraints import check_constraints
+from popbench.datasets.public_files import refuse_private_rows
 from popbench.datasets.schemas import build_schema
 from popbench.errors import PopbenchError
 from popbench.io.pins import Pins
@@ -43,35 +44,44 @@ _LEVELS = {
 
 
 def read_blocks(dataset: DatasetConfig, path: Path) -> Population:
-    declared = (dataset.features, dataset.hierarchy, dataset.household, dataset.weight)
-    if any(declared) or dataset.unit != "person":
+    listing = [level for level in dataset.hierarchy[:1] if level.file]
+    declared = (dataset.features, dataset.household, dataset.weight)
+    if any(declared) or dataset.unit != "person" or dataset.hierarchy != listing:
         raise PopbenchError(
-            "A `census_blocks` source has its own features and hierarchy, and counts people. "
-            "Remove `features`, `hierarchy`, `household`, `weight` and `unit` from the dataset."
+            "A `census_blocks` source has its own features and levels, and counts people. Remove "
+            "`features`, `household`, `weight` and `unit` from the dataset. Its `hierarchy` can "
+            "only name a public list of blocks: [{column: GEOID, file: FILE}]."
         )
     columns = [f"{kind}_{race}" for kind in ("pop", "vap") for race in _RACES]
     table = read_table(path, ["GEOID", *columns], optional=["pop", "vap"], pins=Pins())
     if not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
     limits.check(f"Blocks in {path}", len(table), limits.REGIONS, "Take fewer states at once.")
-    geoids = _geoids(table, path)
-    order = np.argsort(geoids)
+    geoids = blocks = _geoids(table, "GEOID", path)
+    for level in listing:
+        file = Path(level.file or "")
+        blocks = _geoids(read_table(file, [level.column]).drop_duplicates(), level.column, file)
+        limits.check(f"Blocks in {file}", len(blocks), limits.REGIONS, "Take fewer states at once.")
+        _refuse(~np.isin(geoids, blocks), f"a block is not listed in {file}", table, path)
+    refuse_private_rows(dataset, table, ["GEOID"], [name for name in table if name != "GEOID"])
+    order, blocks = np.argsort(geoids), np.sort(blocks)
     cells = _cells(table, path)[order]
-    filled = {"features": _FEATURES, "hierarchy": _hierarchy(geoids[order].tolist())}
+    filled = {"features": _FEATURES, "hierarchy": _hierarchy(blocks.tolist())}
     schema = build_schema(dataset.model_copy(update=filled))
-    block, race, age = (np.repeat(i.ravel(), cells.ravel()) for i in np.indices(cells.shape, "i4"))
+    row, race, age = (np.repeat(i.ravel(), cells.ravel()) for i in np.indices(cells.shape, "i4"))
+    block = np.searchsorted(blocks, geoids[order])[row]
     people = Population(schema, np.stack([race, age]), block)
     if schema.is_constrained:
-        check_constraints(table[[]].iloc[order[block]], people, path)
+        check_constraints(table[[]].iloc[order[row]], people, path)
     return people
 
 
-def _geoids(table: pd.DataFrame, path: Path) -> np.ndarray:
-    texts = table["GEOID"].astype("str").str.removesuffix(".0")
+def _geoids(table: pd.DataFrame, column: str, path: Path) -> np.ndarray:
+    texts = table[column].astype("str").str.removesuffix(".0")
     # A spreadsheet drops the zero that starts the codes of the first states.
     _refuse(
         ~texts.str.fullmatch("[0-9]{14,15}").to_numpy(dtype=bool),
-        "GEOID is not a block's code of 15 digits",
+        f"{column} is not a block's code of 15 digits",
         table,
         path,
     )

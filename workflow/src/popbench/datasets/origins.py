@@ -85,6 +85,11 @@ def leaks(dataset: DatasetConfig) -> tuple[str, ...]:
             "The list of PUMAs was read from the person files and is not protected. "
             "Declare `hierarchy` to avoid this."
         )
+    if isinstance(source, BlocksSource) and not dataset.hierarchy:
+        notes.append(
+            "The list of blocks was read from the private file and is not protected. To avoid "
+            "this, name a public list: `hierarchy: [{column: GEOID, file: FILE}]`."
+        )
     return tuple(map(Leak, notes))
 
 
@@ -92,10 +97,6 @@ def caveats(study: StudyConfig, name: str) -> list[str]:
     """What every guarantee on this dataset leaves unprotected."""
     dataset = study.dataset(name)
     source, notes = dataset.source, list(leaks(dataset))
-    if isinstance(source, BlocksSource):
-        notes.append(
-            "The file's list of blocks is taken as public, so it must hold the empty blocks too."
-        )
     if isinstance(source, PumsSource) and (filters := recipes.filters(dataset, source)):
         notes.append(
             f"Filters define the dataset before any mechanism sees it ({'; '.join(filters)}). "

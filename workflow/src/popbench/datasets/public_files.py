@@ -1,14 +1,17 @@
 """Files that a config declares public: the prior, and the check that none is the private file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from popbench.config.dataset import DatasetConfig
 from popbench.config.table_source import TableSource
 from popbench.data.encoding import encode_people
 from popbench.data.hierarchy import Hierarchy
+from popbench.data.labels import meaning
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.data.weights import read_weights
@@ -17,17 +20,62 @@ from popbench.datasets.reading import expand_counts
 from popbench.errors import PopbenchError
 from popbench.io.formats import table_files
 from popbench.io.tables import read_table
-from popbench.privacy.public_files import refuse_private
+from popbench.privacy.public_files import NotPublic, refuse_private
 
 
 def refuse_private_files(dataset: DatasetConfig, private: list[str]) -> None:
     """What is read from a public file is published without noise."""
-    public = [("prior", dataset.prior), ("inhabited", dataset.inhabited)]
-    if dataset.domains == "public":
-        public += [("hierarchy", level.file) for level in dataset.hierarchy]
-    for key, path in public:
+    for key, path in [("prior", dataset.prior), *_region_lists(dataset)]:
         for file in table_files(path) if path else ():
             refuse_private(file, private, f"`{key}`")
+
+
+def refuse_private_rows(
+    dataset: DatasetConfig, private: pd.DataFrame, regions: Sequence[str], features: Sequence[str]
+) -> None:
+    """Refuse a list of regions that holds the private rows, in whatever format or order.
+
+    `private` is as `read_people` gives it. The list of a DataFrame's regions has no file to be
+    compared with, and a file may have been saved again or have lost some columns.
+    """
+    count = dataset.source.count if isinstance(dataset.source, TableSource) else None
+    for key, path in _region_lists(dataset):
+        listed = read_table(path, optional=[*regions, *features, *filter(None, [count])])
+        shared, rows = [name for name in (*regions, *features) if name in listed], private
+        if count:
+            if count not in listed:
+                continue
+            people = private.index.value_counts()
+            rows = private[~private.index.duplicated()]
+            rows = rows.assign(**{count: people[rows.index].astype("str").to_numpy()})
+            shared.append(count)
+        # Region columns alone give the private rows away only by repeating just as they do.
+        only_regions = set(shared) <= set(regions)
+        if not shared or len(listed) < len(rows) or (only_regions and len(listed) > len(rows)):
+            continue
+        ours, theirs = _tallies(rows, listed, shared)
+        if (ours <= theirs).all() and not (only_regions and ours.max(initial=0) <= 1):
+            raise NotPublic(path, f"`{key}`")
+
+
+def _region_lists(dataset: DatasetConfig) -> list[tuple[str, str]]:
+    public = [("inhabited", dataset.inhabited)]
+    if dataset.domains == "public":
+        public += [("hierarchy", level.file) for level in dataset.hierarchy]
+    return [(key, path) for key, path in dict.fromkeys(public) if path]
+
+
+def _tallies(first: pd.DataFrame, second: pd.DataFrame, columns: list[str]) -> list[np.ndarray]:
+    """How often each distinct row is in each table. Two spellings of a value count as one."""
+    row = np.zeros(len(first) + len(second), dtype=np.int64)
+    for name in columns:
+        numbers: dict[object, int] = {}
+        parts = []
+        for cells in (pd.Categorical(table[name]) for table in (first, second)):
+            own = [numbers.setdefault(meaning(text), len(numbers)) for text in cells.categories]
+            parts.append(np.array(own, dtype=np.int64)[cells.codes])
+        row = pd.factorize(row * len(numbers) + np.concatenate(parts))[0]
+    return [np.bincount(part, minlength=len(row)) for part in np.split(row, [len(first)])]
 
 
 def with_prior(people: Population, dataset: DatasetConfig) -> Population:

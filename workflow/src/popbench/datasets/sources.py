@@ -14,7 +14,6 @@ from popbench.config.dataset import (
 )
 from popbench.config.study import StudyConfig
 from popbench.data.population import Population
-from popbench.data.schema import Schema
 from popbench.datasets.acs.pums import read_pums
 from popbench.datasets.acs.pums_files import person_file
 from popbench.datasets.acs.recipes import states_of
@@ -22,11 +21,11 @@ from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.datasets.blocks import read_blocks
 from popbench.datasets.origins import block_file, caveats, leaks, person_files, private_files
 from popbench.datasets.people import columns_of, encode
-from popbench.datasets.public_files import refuse_private_files, with_prior
+from popbench.datasets.public_files import refuse_private_files, refuse_private_rows, with_prior
 from popbench.datasets.reading import read_people
 from popbench.datasets.schemas import build_schema
 
-__all__ = ["caveats", "load_population", "population_from_table"]
+__all__ = ["caveats", "load_population", "population_from_frame"]
 
 
 def load_population(study: StudyConfig, name: str) -> Population:
@@ -35,11 +34,20 @@ def load_population(study: StudyConfig, name: str) -> Population:
     return _completed(_read_population(study, name), dataset)
 
 
-def population_from_table(
-    table: pd.DataFrame, dataset: DatasetConfig, schema: Schema, name: str = "The table"
+def population_from_frame(frame: pd.DataFrame, dataset: DatasetConfig) -> Population:
+    """The frame stands in for the dataset's file, whose path then only names it."""
+    assert isinstance(dataset.source, TableSource)
+    return _completed(_read_table(dataset, dataset.source, frame), dataset)
+
+
+def _read_table(
+    dataset: DatasetConfig, source: TableSource, frame: pd.DataFrame | None = None
 ) -> Population:
-    """`table` is as `read_people` gives it, with `columns_of(schema)`. `name` starts a message."""
-    return _completed(encode(table, dataset, schema, name), dataset)
+    schema = build_schema(dataset)
+    table = read_people(source, columns_of(schema), frame)
+    people = encode(table, dataset, schema, source.path)
+    refuse_private_rows(dataset, table, schema.hierarchy.columns, list(dataset.features))
+    return people
 
 
 def _completed(people: Population, dataset: DatasetConfig) -> Population:
@@ -52,8 +60,7 @@ def _read_population(study: StudyConfig, name: str) -> Population:
     dataset = study.dataset(name)
     source = dataset.source
     if isinstance(source, TableSource):
-        schema = build_schema(dataset)
-        return encode(read_people(source, columns_of(schema)), dataset, schema, source.path)
+        return _read_table(dataset, source)
     if isinstance(source, BlocksSource):
         return read_blocks(dataset, block_file(study, source))
     if isinstance(source, SimulatedSource):

@@ -1,12 +1,13 @@
 """What a release holds, whether it was just made or is read back from its folder."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from popbench.data.population import Population
-from popbench.data.schema import Schema
+from popbench.data.schema import Query, Schema
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Release
 from popbench.queries.conditions import amounts
@@ -14,7 +15,7 @@ from popbench.queries.counting import count
 from popbench.queries.derivation import derive, tables_among
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
-from popbench.release.summaries import summarise
+from popbench.release.summaries import Statistic, column_names, measured_mean, statistic_by_row
 
 Interval = tuple[np.ndarray, np.ndarray]
 
@@ -27,6 +28,7 @@ class TableCounts:
     table: Table
     cells: np.ndarray  # (cells, nodes)
     interval: Interval | None = None  # over (rows of the shown table, nodes)
+    mean: Statistic | None = None  # the same, where amounts were measured within the bins
 
     @property
     def n_nodes(self) -> int:
@@ -37,7 +39,8 @@ class TableCounts:
         stop = self.schema.hierarchy.level(depth).stop
         bounds = self.interval
         bounds = bounds and (bounds[0][:, :stop].copy(), bounds[1][:, :stop].copy())
-        return TableCounts(self.schema, self.table, self.cells[:, :stop].copy(), bounds)
+        cells, mean = self.cells[:, :stop].copy(), _first_nodes(self.mean, stop)
+        return TableCounts(self.schema, self.table, cells, bounds, mean)
 
     def columns(self, nodes: slice = slice(None)) -> dict[str, np.ndarray]:
         """The published numbers, each over (rows of the shown table, nodes)."""
@@ -46,28 +49,17 @@ class TableCounts:
         columns = {"count": table.shown.with_margins(shown)}
         if self.interval:
             columns |= {"low": self.interval[0][:, nodes], "high": self.interval[1][:, nodes]}
-        return columns | self._summaries(cells)
-
-    def _summaries(self, cells: np.ndarray) -> dict[str, np.ndarray]:
-        table, summary = self.table, self.table.summary
-        if summary is None:
-            return {}
-        axis = table.axes[summary.axis]
-        feature = self.schema.features[axis.feature]
-        ranges = amounts(feature)
-        edges = {row: ranges[code] for row, (code,) in enumerate(axis.groups) if code in ranges}
-        rows = table.with_margins(cells).reshape(*table.row_shape, -1)
-        by_bin = np.moveaxis(rows, summary.axis, 0)[list(edges)]
-        columns = {}
-        for statistic in summary.statistics:
-            parts = summarise(statistic, by_bin, np.array(list(edges.values())))
-            for ending, part in zip(("", "_from", "_to"), parts, strict=True):
-                if summary.shown:  # it stands on the rows where its feature is Total
-                    whole = np.full(rows.shape, np.nan)
-                    np.moveaxis(whole, summary.axis, 0)[-1] = part
-                    part = whole
-                columns[f"{statistic}_{feature.name}{ending}"] = part.reshape(-1, rows.shape[-1])
+        for statistic in table.summary.statistics if table.summary else ():
+            if statistic == "mean" and self.mean:
+                parts = [part[:, nodes] for part in self.mean]
+            else:
+                parts = [*statistic_by_row(self.schema, table, statistic, cells)]
+            columns |= zip(column_names(self.schema, table, statistic), parts, strict=True)
         return columns
+
+    @property
+    def mean_is_from_middles(self) -> bool:
+        return self.mean is None and has_middles(self.schema, self.table)
 
 
 class Contents:
@@ -116,11 +108,26 @@ class Contents:
         assert cells is not None
         return TableCounts(self.schema, table, cells).columns()["count"]
 
-    def with_interval(self, table: Table, cells: np.ndarray) -> TableCounts:
+    def published_mean(self, table: Table) -> Statistic | None:
+        """The mean of a named table, if its amounts were measured."""
+        return None
+
+    def completed(self, table: Table, cells: np.ndarray) -> TableCounts:
+        """A table's counts, with the intervals and the measured mean that the release has."""
         bounds, stop = self.interval(Workload(self.schema, table.shown.rows)), cells.shape[1]
-        if bounds is None or bounds[0].shape[1] < stop:
-            return TableCounts(self.schema, table, cells)
-        return TableCounts(self.schema, table, cells, (bounds[0][:, :stop], bounds[1][:, :stop]))
+        if bounds is not None and bounds[0].shape[1] >= stop:
+            bounds = bounds[0][:, :stop], bounds[1][:, :stop]
+        else:
+            bounds = None
+        twins = [
+            own
+            for own in self.workload.tables
+            if _same_means(own, table) and own.n_nodes(self.schema) >= stop
+        ]
+        # Of two such tables the deeper speaks for both, so that a mean has one value.
+        deepest = max(twins, key=lambda own: own.finest(self.schema), default=None)
+        mean = _first_nodes(deepest and self.published_mean(deepest), stop)
+        return TableCounts(self.schema, table, cells, bounds, mean)
 
 
 class MadeContents(Contents):
@@ -139,5 +146,64 @@ class MadeContents(Contents):
             )
         return answers
 
+    def published_mean(self, table: Table) -> Statistic | None:
+        if (measured := self.release.amounts.get(table)) is None:
+            return None
+        cells = self.cells(table)
+        assert cells is not None
+        return measured_mean(self.schema, table, cells, measured)
+
     def interval(self, workload: Workload) -> Interval | None:
-        return self.release.interval(workload)
+        if (bounds := self.release.interval(workload)) is None:
+            return None
+        low, high = bounds[0].copy(), bounds[1].copy()
+        for row, query in enumerate(map(self.schema.plainest, workload.queries)):
+            if (shared := self._shared_intervals.get(query)) is not None:
+                low[row, : shared.shape[1]], high[row, : shared.shape[1]] = shared
+        return low, high
+
+    @cached_property
+    def _shared_intervals(self) -> dict[Query, np.ndarray]:
+        """(2, nodes) for each count that is shown twice: the least interval that holds both."""
+        schema, workload = self.schema, self.workload
+        places = [(table.finest(schema), table.shown.rows) for table in workload.tables]
+        shown = {query for _, rows in places for query in rows}
+        others: dict[int, list[Query]] = {}
+        for query, depth in zip(workload.queries, workload.depths.tolist(), strict=True):
+            if query not in shown:
+                others.setdefault(depth, []).append(query)
+        places += [(depth, tuple(queries)) for depth, queries in others.items()]
+        uses = Counter(query for _, rows in places for query in set(map(schema.plainest, rows)))
+        shared: dict[Query, np.ndarray] = {}
+        for depth, rows in sorted(places, key=lambda place: -place[0]):
+            twice = [(row, q) for row, q in enumerate(map(schema.plainest, rows)) if uses[q] > 1]
+            if twice and (bounds := self.release.interval(Workload(schema, rows))):
+                stop = schema.hierarchy.level(depth).stop
+                for row, query in twice:
+                    own = np.array([bound[row, :stop] for bound in bounds])
+                    low, high = shared.setdefault(query, own)[:, :stop]
+                    low[:], high[:] = np.minimum(low, own[0]), np.maximum(high, own[1])
+        return shared
+
+
+def has_middles(schema: Schema, table: Table) -> bool:
+    """Whether a table has a mean that its counts alone do not settle."""
+    if table.summary is None or "mean" not in table.summary.statistics:
+        return False
+    feature = schema.features[table.axes[table.summary.axis].feature]
+    return any(low < high for low, high in amounts(feature).values())
+
+
+def _same_means(first: Table, second: Table) -> bool:
+    def essence(table: Table) -> object:
+        summary = table.summary
+        if summary is None or "mean" not in summary.statistics:
+            return object()
+        axes = [replace(axis, labels=()) for axis in table.axes]
+        return axes, table.universe, table.margins, summary.axis, summary.shown
+
+    return essence(first) == essence(second)
+
+
+def _first_nodes(mean: Statistic | None, stop: int) -> Statistic | None:
+    return mean and (mean[0][:, :stop].copy(), mean[1][:, :stop].copy(), mean[2][:, :stop].copy())

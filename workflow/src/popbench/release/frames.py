@@ -11,6 +11,7 @@ from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
 from popbench.io.text import fold
 from popbench.progress import with_progress
+from popbench.queries.conditions import BLANK
 from popbench.queries.tables import TOTAL
 from popbench.queries.workload import Workload
 from popbench.release.contents import Interval, TableCounts
@@ -29,7 +30,8 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
         order = order[np.argsort(rng.permutation(len(distinct))[numbers[order]], kind="stable")]
     people = records.take(order[np.argsort(records.region[order], kind="stable")])
     nodes = people.region + (schema.hierarchy.n_nodes - schema.hierarchy.n_leaves)
-    columns = {name: codes[nodes] for name, codes in region_columns(schema.hierarchy).items()}
+    regions = region_columns(schema.hierarchy, as_read=True)
+    columns = {name: codes[nodes] for name, codes in regions.items()}
     if schema.household_column and people.household is not None:
         columns[schema.household_column] = pd.factorize(people.household)[0] + 1
     for feature, codes in zip(schema.features, people.codes, strict=True):
@@ -93,11 +95,22 @@ def own_name(name: str, taken: Iterable[str]) -> str:
     return name
 
 
-@lru_cache(maxsize=1)
-def region_columns(hierarchy: Hierarchy) -> dict[str, pd.Categorical]:
-    """Each node's path. Above the finest level, the finer columns are blank."""
+def blank_region(hierarchy: Hierarchy) -> str:
+    """What is printed for a region without a code, since a blank marks the level above."""
+    return own_name(BLANK, {code for leaf in hierarchy.leaves for code in leaf if "(" in code})
+
+
+@lru_cache(maxsize=2)
+def region_columns(hierarchy: Hierarchy, as_read: bool = False) -> dict[str, pd.Categorical]:
+    """Each node's path. Above the finest level, the finer columns are blank.
+
+    Records are all in leaves, so they keep a region without a code `as_read`.
+    """
+    blank = "" if as_read else blank_region(hierarchy)
     return {
-        column: _in_order([path[depth] if depth < len(path) else "" for path in hierarchy.paths])
+        column: _in_order(
+            [path[depth] or blank if depth < len(path) else "" for path in hierarchy.paths]
+        )
         for depth, column in enumerate(hierarchy.columns)
     }
 

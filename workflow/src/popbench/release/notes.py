@@ -4,16 +4,62 @@ import math
 from collections.abc import Iterator
 
 from popbench.common.wording import listed
+from popbench.data.schema import Schema
 from popbench.queries.conditions import BLANK, amounts
-from popbench.queries.tables import TOTAL
-from popbench.release.contents import Contents
-from popbench.release.frames import own_name
-from popbench.release.stored import RECORDS
+from popbench.queries.tables import TOTAL, Table
+from popbench.release.contents import Contents, MadeContents, has_middles
+from popbench.release.frames import blank_region, own_name
+from popbench.release.stored import GUARANTEE, RECORDS
+from popbench.release.summaries import column_names
+
+_MOST_NAMES = 25
 
 
-def notes_on(contents: Contents) -> list[str]:
-    notes = [*_finer_regions(contents), *_summaries(contents), *_renamed(contents)]
+def notes_on(contents: MadeContents) -> list[str]:
+    notes = [
+        *on_records(contents),
+        *contents.release.cautions,
+        *_finer_regions(contents),
+        *_summaries(contents),
+        *_renamed(contents),
+    ]
     return list(dict.fromkeys(notes))
+
+
+def on_records(contents: MadeContents) -> list[str]:
+    """A sample or another tool's file has no ledger, and speaks for itself."""
+    release, names = contents.release, [feature.name for feature in contents.schema.features]
+    if contents.records is None or not release.guarantee.ledger:
+        return []
+    has_all = set(names) <= set(release.measured)
+    tables = [f"'{name}'" for name in release.measured if not (has_all and name in names)]
+    measured = f"What was measured, with noise: {_some(tables + ['each feature alone'] * has_all)}."
+    if not release.measured:
+        asked = _some([f"'{table.name}'" for table in contents.workload.tables]) or "its queries"
+        measured = (
+            f"The method was asked for {asked}, and chose what to measure. The ledger in "
+            f"{GUARANTEE} lists its measurements."
+        )
+    return [
+        f"The records in {RECORDS} are synthetic, not real people. {measured}",
+        "Any other relation in the records, or in a table counted from them, comes from a model. "
+        "It may be weaker, stronger or opposite in the real data.",
+        "Ordinary standard errors, confidence intervals and tests do not apply to the records: a "
+        "regression on them can be significant and have the wrong sign.",
+    ]
+
+
+def from_middles(schema: Schema, table: Table) -> str:
+    mean, least, greatest = column_names(schema, table, "mean")
+    return (
+        f"In '{table.name}', {mean} puts everyone at the middle of their bin, so it can be far "
+        f"off. The bins only show that the mean lies between {least} and {greatest}."
+    )
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return listed(names[:_MOST_NAMES] + [f"{more:,} more (see {GUARANTEE})"] * (more > 0))
 
 
 def _finer_regions(contents: Contents) -> Iterator[str]:
@@ -28,7 +74,7 @@ def _finer_regions(contents: Contents) -> Iterator[str]:
         )
 
 
-def _summaries(contents: Contents) -> Iterator[str]:
+def _summaries(contents: MadeContents) -> Iterator[str]:
     for table in contents.workload.tables:
         if table.summary is None:
             continue
@@ -38,6 +84,16 @@ def _summaries(contents: Contents) -> Iterator[str]:
         ranges, codes = amounts(feature), [code for (code,) in axis.groups]
         if others := [f"'{feature.title(c) or BLANK}'" for c in codes if c not in ranges]:
             yield f"Means and medians of {name} leave out anyone with {listed(others)}."
+        if table in contents.release.amounts:
+            yield (
+                f"The means of {name} rest on noisy measurements of the amounts within each bin. "
+                "In a small group they lean toward the larger region's, and a few amounts far "
+                "beyond the rest count for less than they are. A row that gave only its bin "
+                "counts as a guess."
+            )
+            continue
+        if has_middles(contents.schema, table):
+            yield from_middles(contents.schema, table)
         endless = [feature.labels[c] for c in codes if any(map(math.isinf, ranges.get(c, ())))]
         if endless and "mean" in table.summary.statistics:
             yield (
@@ -48,6 +104,9 @@ def _summaries(contents: Contents) -> Iterator[str]:
 
 def _renamed(contents: Contents) -> Iterator[str]:
     schema = contents.schema
+    for depth, column in enumerate(schema.hierarchy.columns):
+        if any(not leaf[depth] for leaf in schema.hierarchy.leaves):
+            yield f"A {column} that has no code is printed as '{blank_region(schema.hierarchy)}'."
     for table in contents.workload.tables:
         features = [schema.features[axis.feature] for axis in table.shown.axes]
         theirs = [*schema.hierarchy.columns, *(feature.name for feature in features)]

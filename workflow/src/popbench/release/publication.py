@@ -20,8 +20,8 @@ from popbench.release import stored
 from popbench.release.additivity import check_additivity
 from popbench.release.contents import MadeContents, TableCounts
 from popbench.release.frames import count_parts, records_frame, table_parts
-from popbench.release.further_tables import asked_table, further_table
-from popbench.release.notes import notes_on
+from popbench.release.notes import notes_on, on_records
+from popbench.release.query import asked_table, further_table
 from popbench.release.workbook.book import write_workbook
 from popbench.release.workbook.layout import sheet_depths
 
@@ -44,9 +44,16 @@ class Publication:
             contents.release,
         )
         self._title, self._with_counts, self._seed = title, with_counts, rng.integers(2**63, size=4)
-        self._about = {**contents.release.guarantee.to_json(), **about, "notes": notes_on(contents)}
+        self._about = {
+            **contents.release.guarantee.to_json(),
+            **about,
+            "format_version": stored.FORMAT_VERSION,
+            "measured": list(contents.release.measured),
+            "measured_means": [table.name for table in contents.release.amounts],
+            "notes": notes_on(contents),
+        }
         self.charge = charge  # what `total_budget` has left, in a sentence
-        if contents.records is None and contents.answers is None:
+        if contents.answers is None and contents.records is None:
             raise PopbenchError(f"'{about['mechanism']}' made neither records nor answers.")
 
     def __repr__(self) -> str:
@@ -115,9 +122,9 @@ class Publication:
         written = stored.StoredContents(workload, folder, _files_in(folder))
         stated = self._about | check_additivity(written).to_json()
         if sheets:
-            write_workbook(
-                folder / stored.WORKBOOK, self._title, self._release.guarantee, stated, sheets
-            )
+            guarantee, records = self._release.guarantee, on_records(self._contents)
+            path = folder / stored.WORKBOOK
+            write_workbook(path, self._title, guarantee, stated, records, sheets)
         names = with_progress(_files_in(folder), "Taking checksums")
         stated["files"] = {name: sha256_of(folder / name) for name in names}
         write_json(folder / stored.GUARANTEE, stated)
@@ -138,7 +145,7 @@ class Publication:
     def _counts_of(self, table: Table) -> TableCounts:
         cells = self._contents.cells(table)
         assert cells is not None
-        return self._contents.with_interval(table, cells)
+        return self._contents.completed(table, cells)
 
 
 @contextmanager

@@ -1,15 +1,23 @@
-"""From a release's folder to one further table in a file."""
+"""A table that a release did not publish, made from what it did. No budget is spent."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from popbench.common.wording import listed
+from popbench.config.messages import validated
+from popbench.config.tables import TableConfig
+from popbench.datasets.tables import build_table, check_tables, named_in
 from popbench.errors import PopbenchError
+from popbench.io.files import file_stem
 from popbench.io.tables import write_parts
-from popbench.release.contents import Contents
+from popbench.io.text import fold
+from popbench.queries.derivation import derive, follows_from
+from popbench.queries.tables import Table
+from popbench.release.contents import Contents, TableCounts
 from popbench.release.frames import table_parts
-from popbench.release.further_tables import asked_table, further_table
+from popbench.release.notes import from_middles
 from popbench.release.stored import (
     COUNTS,
     GUARANTEE,
@@ -33,7 +41,8 @@ def write_further_table(
     if SCHEMA in files:
         if regions:
             raise PopbenchError(f"{folder / SCHEMA} names the regions. Leave out --region.")
-        contents = StoredContents(stored_workload(folder), folder, files)
+        means = stated.get("measured_means", ())
+        contents = StoredContents(stored_workload(folder), folder, files, means)
     elif SCHEMA in stated["files"]:
         raise PopbenchError(f"{folder / SCHEMA} is missing. Get a fresh copy of the release.")
     else:
@@ -51,6 +60,14 @@ def write_further_table(
         notes.append(f"The table stops at {level}, as the release's own does.")
     if stated.get("margins") and counts.interval is None:
         notes.append("The release holds no margins of error for this table.")
+    if counts.mean_is_from_middles:
+        notes.append(from_middles(contents.schema, table))
+    is_published = any(follows_from(contents.schema, table, t) for t in contents.whole_tables)
+    if contents.records is not None and not is_published:
+        notes.append(
+            "This table counts the synthetic records. Unless the release measured it, what it "
+            "shows comes from a model, and may be weaker, stronger or opposite in the real data."
+        )
     if stated.get("adds_up") is False:
         notes.append("This release does not add up, so its other tables may give other counts.")
     if not stated.get("for_publication"):
@@ -78,3 +95,41 @@ def _inferred(contents: Contents, files: list[str], regions_given: bool) -> list
     if COUNTS in files and RECORDS in files:
         notes.append(f"The table counts {RECORDS}; the answers in {COUNTS} may differ.")
     return notes
+
+
+def asked_table(contents: Contents, text: str | list[str], options: dict[str, object]) -> Table:
+    """`text` names features, or a table of the release. `options` are a table's config keys."""
+    schema, published = contents.schema, contents.workload.tables
+    given = {key: value for key, value in options.items() if value not in (None, {})}
+    config = validated(TableConfig, {"by": named_in(text, schema), **given})
+    try:
+        table = build_table(schema, config)
+    except PopbenchError:
+        for table in published if isinstance(text, str) and not given else ():
+            if fold(str(text)) in (fold(table.name), fold(file_stem(table.name))):
+                return table
+        raise
+    same = [other.finest(schema) for other in published if other.partition == table.partition]
+    if same and config.down_to is None:
+        table = replace(table, depth=max(same))
+    check_tables(schema, [table], "the query")
+    return table
+
+
+def further_table(contents: Contents, table: Table) -> TableCounts:
+    """From the records, or else from a published table, down to the level that it allows."""
+    schema, stop = contents.schema, table.n_nodes(contents.schema)
+    if (cells := contents.counted(table)) is not None:
+        return contents.completed(table, cells)
+    sources = [source for source in contents.whole_tables if follows_from(schema, table, source)]
+    # Fewer cells to add up mean less noise.
+    for source in sorted(sources, key=lambda s: (-min(s.n_nodes(schema), stop), s.size)):
+        if (known := contents.cells(source)) is not None:
+            return contents.completed(table, derive(schema, table, source, known[:, :stop]))
+    names = [f"'{source.name}'" for source in contents.whole_tables]
+    held = listed(names[:20] + ["more"] * (len(names) > 20)) or "no whole table"
+    raise PopbenchError(
+        f"The table '{table.name}' cannot be made from this release, which has no records and "
+        f"no table that adds up to it. It holds {held}. Ask for part of one of those, or make a "
+        "release with records, such as fusion's."
+    )

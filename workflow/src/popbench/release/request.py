@@ -1,31 +1,37 @@
 """From a user's request to one release, with everything that can refuse it checked first."""
 
 import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from popbench import __version__
 from popbench.config.dataset import DatasetConfig
+from popbench.config.messages import validated
 from popbench.config.study import StudyConfig
-from popbench.config.table_source import TableSource
 from popbench.data.population import Population
+from popbench.data.schema import Schema
 from popbench.datasets.origins import dataset_label
-from popbench.datasets.people import columns_of
-from popbench.datasets.reading import read_people
-from popbench.datasets.schemas import build_schema
-from popbench.datasets.sources import caveats, load_population, population_from_table
+from popbench.datasets.sources import caveats, load_population, population_from_frame
 from popbench.datasets.workloads import chosen_workloads, release_workload
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Mechanism, SyntheticRecords, check_release, make_release
+from popbench.mechanisms.totals import exact_totals
 from popbench.privacy.account import Account
 from popbench.privacy.budget import Budget
+from popbench.privacy.ledger import Ledger
 from popbench.privacy.noise import SecureNoise
 from popbench.release.contents import MadeContents
-from popbench.release.publication import Publication
+from popbench.release.publication import Publication, new_folder
+from popbench.release.stored import GUARANTEE
 from popbench.seeding import generator
+
+_NAME = "data"
 
 
 @dataclass(frozen=True)
@@ -41,22 +47,47 @@ class Request:
     cores: int = 1
 
 
-def make_publication(
+def write_release(
+    study: StudyConfig, request: Request, out: str, say: Callable[[str], None]
+) -> dict[str, Any]:
+    """Make a release in the folder `out`, and return what its guarantee.json says.
+
+    It is charged before a byte is written. If it then fails, its files go and so does the charge.
+    """
+    account = None
+    try:
+        with new_folder(out) as folder:
+            publication, account = _make_publication(study, request, out)
+            stated = publication.write(folder)
+    except BaseException as error:
+        # An interrupt may come just after the folder was put in place.
+        may_be_out = not isinstance(error, Exception) and Path(out, GUARANTEE).exists()
+        if account and not (may_be_out or folder.exists()) and account.withdraw():
+            say("Nothing was released, so the charge to `total_budget` was withdrawn.")
+        raise
+    if publication.charge:
+        say(publication.charge)
+    return stated
+
+
+def _make_publication(
     study: StudyConfig, request: Request, out: str | None, people: pd.DataFrame | None = None
-) -> Publication:
+) -> tuple[Publication, Account | None]:
     """Spend the budget. `out` is where the release is bound; `people` replaces the data file."""
     name = request.dataset or _only_dataset(study)
     dataset, mechanism = study.dataset(name), study.mechanism(request.mechanism)
     _check(request, mechanism)
     configs = chosen_workloads(study, name, request.mechanism, request.workloads)
-    account = _account(dataset, out)
-    population = load_population(study, name) if people is None else _encoded(people, dataset)
+    _check_account_file(dataset, out)
+    population = (
+        load_population(study, name) if people is None else population_from_frame(people, dataset)
+    )
     schema = population.schema
     workload = release_workload(study, name, schema, configs)
     check_release(mechanism, schema, workload, margins=request.margins)
     budget = dataset.budget(request.epsilon, schema.max_household_size)
-    if account:
-        account.check(budget, mechanism.accounting)
+    if account := _account(dataset, schema):
+        account.check(budget, mechanism.accounting, _exact_totals(population, budget))
 
     rng = None
     if request.seed is not None:
@@ -71,8 +102,11 @@ def make_publication(
         noise=None if rng else SecureNoise(cores=request.cores),
         margins=request.margins,
     )
-    what = f"{request.mechanism} on {name}, " + (f"to {out}" if out else "in Python")
-    charge = account.charge(budget, release.guarantee, what) if account else None
+    if not (release.guarantee.holds or request.allow_no_guarantee):
+        raise PopbenchError(
+            f"'{request.mechanism}' claims a guarantee that it does not have. "
+            f"{release.guarantee.statement} Correct it, or pass --allow-no-guarantee."
+        )
 
     about = {
         "popbench_version": __version__,
@@ -86,21 +120,27 @@ def make_publication(
     }
     # Plain records hold their counts already, but have no room for margins of error.
     plain = type(release.output) is SyntheticRecords and not mechanism.gives_margins
-    return Publication(
+    publication = Publication(
         MadeContents(workload, release),
         about,
         title=dataset_label(study, name),
         with_counts=request.counts or bool(workload.names) or not plain,
         rng=rng or np.random.default_rng(),
-        charge=charge,
+        charge=None,
     )
+    if account:
+        what = f"{request.mechanism} on {name}, " + (f"to {out}" if out else "in Python")
+        publication.charge = account.charge(budget, release.guarantee, what)
+    return publication, account
 
 
 def _check(request: Request, mechanism: Mechanism) -> None:
     """What needs no data."""
     Budget(request.epsilon)
-    if request.cores < 1:
-        raise PopbenchError(f"--cores needs 1 or more, not {request.cores}.")
+    if not isinstance(request.cores, Integral) or request.cores < 1:
+        raise PopbenchError(f"--cores needs 1 or more, not {request.cores!r}.")
+    if not isinstance(request.seed, Integral | None):
+        raise PopbenchError(f"The seed must be a whole number, not {request.seed!r}.")
     if mechanism.accounting == "none" and not request.allow_no_guarantee:
         raise PopbenchError(
             f"'{request.mechanism}' has no differential privacy guarantee. Choose one that has, "
@@ -113,22 +153,27 @@ def _check(request: Request, mechanism: Mechanism) -> None:
         )
 
 
-def _account(dataset: DatasetConfig, out: str | None) -> Account | None:
-    if (total := dataset.total_budget) is None:
-        return None
-    if out and Path(os.path.realpath(total.file)).is_relative_to(os.path.realpath(out)):
+def _check_account_file(dataset: DatasetConfig, out: str | None) -> None:
+    total = dataset.total_budget
+    if total and out and Path(os.path.realpath(total.file)).is_relative_to(os.path.realpath(out)):
         raise PopbenchError(
             f"{total.file}, the file of `total_budget`, would be inside the release {out}. "
             "Keep it in a place of its own."
         )
-    return Account(total.file, total.epsilon)
 
 
-def _encoded(people: pd.DataFrame, dataset: DatasetConfig) -> Population:
-    assert isinstance(dataset.source, TableSource)
-    schema = build_schema(dataset)
-    table = read_people(dataset.source, columns_of(schema), frame=people)
-    return population_from_table(table, dataset, schema, dataset.source.path)
+def _account(dataset: DatasetConfig, schema: Schema) -> Account | None:
+    if (total := dataset.total_budget) is None:
+        return None
+    exact = [path for path in schema.hierarchy.paths if len(path) == schema.exact_depth]
+    return Account(total.file, total.epsilon, exact)
+
+
+def _exact_totals(population: Population, budget: Budget) -> tuple[str, ...]:
+    """What the guarantee will call them."""
+    ledger = Ledger(budget, "none", SecureNoise())
+    exact_totals(population, ledger)
+    return ledger.disclosed
 
 
 def _only_dataset(study: StudyConfig) -> str:
@@ -137,3 +182,65 @@ def _only_dataset(study: StudyConfig) -> str:
             f"Give --dataset, one of: {', '.join(study.run.datasets or study.datasets)}."
         )
     return study.run.datasets[0]
+
+
+def publish(
+    people: pd.DataFrame,
+    config: Mapping[str, Any],
+    *,
+    epsilon: float,
+    mechanism: str = "fusion",
+    margins: bool = False,
+    seed: int | None = None,
+    cores: int = 1,
+    allow_no_guarantee: bool = False,
+) -> Publication:
+    """Make one private release of `people`. No file is written until its `save` is called.
+
+    `config` holds a dataset's keys, such as `hierarchy` and `features`, and the list `tables`.
+    It may also hold `mechanisms`, with options as in a study.
+    """
+    if not isinstance(people, pd.DataFrame) or not isinstance(config, Mapping):
+        raise PopbenchError("publish needs a pandas DataFrame, then a dict that describes it.")
+    dataset = _plain(config)
+    tables, mechanisms = dataset.pop("tables", None), dataset.pop("mechanisms", {})
+    if not tables:
+        raise PopbenchError('The config has no `tables`. List some, such as ["age by sex"].')
+    source = dataset.get("source")
+    given = source if isinstance(source, dict) else {}
+    dataset["source"] = {**given, "kind": "table", "path": "the DataFrame"}
+    run = {
+        "datasets": [_NAME],
+        "mechanisms": [mechanism],
+        "workloads": [{"name": "tables", "tables": tables}],
+    }
+    study = validated(
+        StudyConfig, {"run": run, "mechanisms": mechanisms, "datasets": {_NAME: dataset}}
+    )
+    try:
+        epsilon = float(epsilon)
+    except (TypeError, ValueError, OverflowError):
+        raise PopbenchError(f"epsilon must be a number, such as 1, not {epsilon!r:.60}.") from None
+    request = Request(
+        _NAME,
+        mechanism,
+        epsilon,
+        seed,
+        allow_no_guarantee=allow_no_guarantee,
+        margins=margins,
+        cores=cores,
+    )
+    return _make_publication(study, request, None, people)[0]
+
+
+def _plain(value: Any) -> Any:
+    """A copy made of what a config file can hold, so that a range or an array is a list."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):
+        return _plain(sorted(value, key=str))
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [_plain(item) for item in value]
+    if hasattr(value, "__fspath__"):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else value

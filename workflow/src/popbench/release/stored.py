@@ -1,29 +1,42 @@
-"""A release as its folder holds it."""
+"""A release as its folder holds it. The form of its files is known, so nothing is guessed."""
 
+import csv
 import math
-from collections.abc import Collection
+import zipfile
+import zlib
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
 
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem, read_json, sha256_of
+from popbench.io.spreadsheet import unguarded
 from popbench.mechanisms.margins import Margins
 from popbench.mechanisms.threads import one_thread
-from popbench.privacy.guarantee import FORMAT_VERSION
 from popbench.progress import with_progress
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 from popbench.release.contents import Contents, Interval
-from popbench.release.frames import own_name, published_queries
-from popbench.release.stored_files import damaged, header_of, read_figures, read_records
+from popbench.release.frames import own_name, published_queries, region_columns
+from popbench.release.summaries import Statistic, column_names
 
+# Version 2 names the measured tables and means, and prints (blank) for a region without a code.
+FORMAT_VERSION = 2
 GUARANTEE, SCHEMA, WORKBOOK = "guarantee.json", "schema.json", "tables.xlsx"
 RECORDS, COUNTS, MARGINS = "synthetic.csv", "counts.csv", "margins.npz"
+_UNREADABLE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
+    *(ValueError, TypeError, LookupError),
+)
+_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def table_file(table: Table) -> str:
@@ -43,7 +56,9 @@ def checked_guarantee(folder: Path) -> tuple[dict[str, Any], list[str]]:
         version, sums = stated["format_version"], dict(stated["files"])
     except (ValueError, KeyError, TypeError):
         raise damaged(path, "it does not list the files of a release of counts") from None
-    if version != FORMAT_VERSION:
+    if type(version) is not int or version < 1 or not all(isinstance(name, str) for name in sums):
+        raise damaged(path, "its `format_version` or its list of files makes no sense")
+    if version > FORMAT_VERSION:
         raise PopbenchError(f"{path} has format version {version}. Upgrade popbench to read it.")
     if any(Path(name).is_absolute() or ".." in Path(name).parts for name in sums):
         raise damaged(path, "it lists a file outside its folder")
@@ -61,16 +76,22 @@ def stored_workload(folder: Path) -> Workload:
     try:
         stored = read_json(folder / SCHEMA)
         return Workload.from_json(Schema.from_json(stored["schema"]), stored["workload"])
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise damaged(folder / SCHEMA, repr(error)) from None
 
 
 class StoredContents(Contents):
     """Each file is read only when it is needed."""
 
-    def __init__(self, workload: Workload, folder: Path, files: Collection[str]) -> None:
+    def __init__(
+        self,
+        workload: Workload,
+        folder: Path,
+        files: Collection[str],
+        measured_means: Collection[str] = (),
+    ) -> None:
         super().__init__(workload)
-        self._folder, self._files = folder, files
+        self._folder, self._files, self._measured_means = folder, files, measured_means
 
     @cached_property
     def records(self) -> Population | None:
@@ -94,18 +115,29 @@ class StoredContents(Contents):
             return table.without_margins(self.rows(table))
         return super().cells(table)
 
-    def rows(self, table: Table, column: str = "count") -> np.ndarray:
+    def rows(self, table: Table, column: str = "count", blanks: bool = False) -> np.ndarray:
         rows = math.prod(table.shown.row_shape)
         path, name = self._folder / table_file(table), self._column(table, column)
-        return read_figures(path, name, rows * table.n_nodes(self.schema)).reshape(-1, rows).T
+        figures = read_figures(path, name, rows * table.n_nodes(self.schema), blanks)
+        return figures.reshape(-1, rows).T
+
+    def published_mean(self, table: Table) -> Statistic | None:
+        if table.name not in self._measured_means or table not in self._tables:
+            return None
+        names = column_names(self.schema, table, "mean")
+        value, least, greatest = (self.rows(table, name, blanks=True) for name in names)
+        return value, least, greatest
 
     def interval(self, workload: Workload) -> Interval | None:
         """What a table's file says of these counts, or else what the stored margins do."""
         published = self._published_interval(workload)
         if published and published[0].shape[1] == self.schema.hierarchy.n_nodes:
             return published
-        with one_thread():
-            stored = self._margins and self._margins.interval(workload)
+        try:
+            with one_thread():
+                stored = self._margins and self._margins.interval(workload)
+        except _UNREADABLE as error:
+            raise damaged(self._folder / MARGINS, f"it is cut off or altered ({error})") from None
         if stored and published:  # a table that stops above the finest level
             for bound, stated in zip(stored, published, strict=True):
                 bound[:, : stated.shape[1]] = stated
@@ -121,12 +153,17 @@ class StoredContents(Contents):
             return None
         from popbench.mechanisms.fusion.margins import restore
 
-        with np.load(self._folder / MARGINS, allow_pickle=False) as arrays:
+        with open(self._folder / MARGINS, "rb") as file, np.load(file) as arrays:
             return restore(self.records, dict(arrays))
 
     def _published_interval(self, workload: Workload) -> Interval | None:
         wanted = list(map(self.schema.plainest, workload.queries))
-        for table in sorted(self._tables, key=lambda table: -table.finest(self.schema)):
+
+        def rank(table: Table) -> tuple[int, bool]:
+            """In version 1 tables may disagree, and then each speaks for its own rows."""
+            return -table.finest(self.schema), table.shown.rows != workload.queries
+
+        for table in sorted(self._tables, key=rank):
             if self._column(table, "low") in header_of(self._folder / table_file(table)):
                 row_of = {
                     self.schema.plainest(query): row for row, query in enumerate(table.shown.rows)
@@ -139,3 +176,83 @@ class StoredContents(Contents):
     def _column(self, table: Table, name: str) -> str:
         features = (self.schema.features[axis.feature].name for axis in table.shown.axes)
         return own_name(name, [*self.schema.hierarchy.columns, *features])
+
+
+def header_of(path: Path) -> list[str]:
+    with open(path, encoding="utf-8", newline="") as handle:
+        return [unguarded(name) for name in next(csv.reader(handle), [])]
+
+
+def read_texts(path: Path, columns: Sequence[str]) -> dict[str, pd.Categorical]:
+    texts = {}
+    for name, column in zip(columns, _read(path, dict.fromkeys(columns, _TEXT)), strict=True):
+        cells = column.to_pandas().array
+        texts[name] = cells.rename_categories([unguarded(text) for text in cells.categories])
+    return texts
+
+
+def read_figures(
+    path: Path, column: str, expected: int | None = None, blanks: bool = False
+) -> np.ndarray:
+    """As integers, unless some are not whole or may be `blanks`."""
+    figures = _read(path, {column: pa.float64()})[0].to_numpy()
+    if expected is not None and len(figures) != expected:
+        raise damaged(path, f"it has {len(figures):,} rows, not {expected:,}")
+    if blanks:
+        return figures
+    if not np.isfinite(figures).all():
+        raise damaged(path, f"its column '{column}' is not all numbers")
+    whole = figures.astype(np.int64)
+    return whole if (whole == figures).all() else figures
+
+
+def read_records(path: Path, schema: Schema) -> Population:
+    hierarchy = schema.hierarchy
+    texts = read_texts(path, [*hierarchy.columns, *(feature.name for feature in schema.features)])
+    codes = [codes_in(texts[feature.name], feature.labels, path) for feature in schema.features]
+    nodes = nodes_in(texts, schema, len(codes[0]), path, leaves=True)
+    region = nodes - (hierarchy.n_nodes - hierarchy.n_leaves)
+    weight = None
+    if schema.weight and schema.weight.column in header_of(path):
+        weight = read_figures(path, schema.weight.column).astype(float)
+    return Population(schema, np.array(codes), region, weight=weight)
+
+
+def codes_in(cells: pd.Categorical, labels: Sequence[str], path: Path) -> np.ndarray:
+    codes = pd.Index(labels, dtype="str").get_indexer(cells.categories)
+    if (codes < 0).any():
+        raise damaged(path, f"it holds the unknown value {cells.categories[codes.argmin()]!r}")
+    return codes[cells.codes]
+
+
+def nodes_in(
+    texts: dict[str, pd.Categorical], schema: Schema, rows: int, path: Path, leaves: bool = False
+) -> np.ndarray:
+    """Each row's node, found by walking down to the `leaves`, or else until a column is blank."""
+    hierarchy, nodes = schema.hierarchy, np.zeros(rows, dtype=np.int64)
+    for depth, (name, own) in enumerate(region_columns(hierarchy, leaves).items(), start=1):
+        level, width = hierarchy.level(depth), len(own.categories)
+        children = pd.Index(hierarchy.parents[level] * width + own.codes[level])
+        codes = codes_in(texts[name], own.categories, path)
+        child, below = children.get_indexer(nodes * width + codes), (codes != own.codes[0]) | leaves
+        if (child[below] < 0).any():
+            raise damaged(path, f"its column '{name}' holds an unknown region")
+        nodes = np.where(below, child + level.start, nodes)
+    return nodes
+
+
+def damaged(path: Path, cause: str) -> PopbenchError:
+    return PopbenchError(f"{path} is not as popbench wrote it: {cause}. Get a fresh copy.")
+
+
+def _read(path: Path, types: dict[str, pa.DataType]) -> list[pa.ChunkedArray]:
+    try:
+        table = arrow_csv.read_csv(
+            path,
+            arrow_csv.ReadOptions(column_names=header_of(path), skip_rows_after_names=1),
+            arrow_csv.ParseOptions(newlines_in_values=True),
+            arrow_csv.ConvertOptions(column_types=types, include_columns=list(types)),
+        )
+    except (pa.ArrowException, UnicodeDecodeError) as error:
+        raise damaged(path, str(error)) from None
+    return list(table.columns)

@@ -17,8 +17,9 @@ from popbench.errors import PopbenchError, suggestion
 from popbench.queries.conditions import BLANK
 from popbench.queries.workload import Workload, make_query
 from popbench.release.contents import Contents
-from popbench.release.stored import COUNTS, RECORDS
-from popbench.release.stored_files import (
+from popbench.release.stored import (
+    COUNTS,
+    RECORDS,
     header_of,
     nodes_in,
     read_figures,

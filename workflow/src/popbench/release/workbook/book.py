@@ -31,9 +31,10 @@ def write_workbook(
     title: str,
     guarantee: Guarantee,
     stated: dict[str, Any],
+    on_records: list[str],
     tables: Sequence[TableCounts],
 ) -> None:
-    """`stated` is what guarantee.json will say."""
+    """`stated` is what guarantee.json will say. Its notes `on_records` get their own heading."""
     names = sheet_names([counts.table for counts in tables])
     progress = Progress("Writing the workbook")
     content = io.BytesIO()
@@ -41,7 +42,13 @@ def write_workbook(
     # With a fixed date, a seeded release repeats byte for byte.
     book.set_properties({"created": datetime(2000, 1, 1)})
     styles = Styles(book)
-    _write_cover(Sheet(book.add_worksheet(COVER), styles), title, guarantee, stated, tables, names)
+    notes = _reading_notes(stated, tables) + [
+        ("The synthetic records" if note in on_records else "Notes", note)
+        for note in stated["notes"]
+    ]
+    source = f"Made by popbench {stated['popbench_version']} with the method {stated['mechanism']}."
+    cover = Sheet(book.add_worksheet(COVER), styles)
+    _write_cover(cover, title, source, guarantee, notes, tables, names)
     for done, (counts, name) in enumerate(zip(tables, names, strict=True)):
         sheet = Sheet(book.add_worksheet(name), styles)
         for share in write_table_sheet(sheet, counts, title, guarantee.for_publication):
@@ -53,23 +60,19 @@ def write_workbook(
 def _write_cover(
     sheet: Sheet,
     title: str,
+    source: str,
     guarantee: Guarantee,
-    stated: dict[str, Any],
+    notes: list[tuple[str, str]],
     tables: Sequence[TableCounts],
     names: list[str],
 ) -> None:
     sheet.set_widths(_WIDTHS)
     sheet.text(0, 0, title, "title")
-    source = f"Made by popbench {stated['popbench_version']} with the method {stated['mechanism']}."
     sheet.text(1, 0, source, "note")
     words = in_plain_words(guarantee)
     first_limit = next((i for i, (head, _) in enumerate(words) if head == words[-1][0]), len(words))
     row, previous = 3, None
-    for heading, text in [
-        *words[:first_limit],
-        *_reading_notes(stated, tables),
-        *words[first_limit:],
-    ]:
+    for heading, text in [*words[:first_limit], *notes, *words[first_limit:]]:
         warning = ("warning",) * (heading == "Not for publication")
         sheet.fit_row(row, [(heading, _WIDTHS[0]), (text, _WIDTHS[1])])
         if heading != previous:
@@ -112,12 +115,23 @@ def _reading_notes(stated: dict[str, Any], tables: Sequence[TableCounts]) -> lis
         notes.append(("Margins of error", text))
     if weight := tables[0].schema.weight:
         notes.append(("Weights", f"Every count is weighted by {weight.column}."))
-    if any(counts.table.summary for counts in tables):
+    statistics = {s for c in tables if c.table.summary for s in c.table.summary.statistics}
+    if any(counts.mean_is_from_middles for counts in tables):
         text = (
-            "They are worked out from the released counts in each band of amounts, and leave out "
-            "people with no amount. A mean puts everyone at the middle of their band, and a "
-            "median spreads them evenly over it. Where a band with no end decides the figure, "
-            "only a bound is given, or a dash."
+            "A mean with a range beside it puts everyone at the middle of their band of amounts, "
+            "so it can be far off. The range is all that the bands show."
         )
         notes.append(("Means and medians", text))
-    return notes + [("Notes", note) for note in stated["notes"]]
+    if "median" in statistics:
+        text = (
+            "A median is worked out from the released counts in each band of amounts, with people "
+            "spread evenly over the band."
+        )
+        notes.append(("Means and medians", text))
+    if statistics:
+        text = (
+            "They leave out people with no amount. Where a band with no end leaves the figure "
+            "open, only a bound is given, or a dash."
+        )
+        notes.append(("Means and medians", text))
+    return notes

@@ -10,7 +10,9 @@ import numpy as np
 from popbench.common.wording import in_full
 from popbench.queries.tables import TOTAL
 from popbench.release.contents import TableCounts
+from popbench.release.frames import blank_region
 from popbench.release.stored import table_file
+from popbench.release.summaries import column_names
 from popbench.release.workbook.cells import Sheet, width_of
 from popbench.release.workbook.layout import (
     COVER,
@@ -46,8 +48,10 @@ def write_table_sheet(
     labels = [[*map(readable, axis.labels), *[TOTAL] * table.margins] for axis in down]
     stubs = list(itertools.product(*labels))
     depth = int(schema.hierarchy.depths[counts.n_nodes - 1])
+    blank = blank_region(schema.hierarchy)
     places = [
-        (path or ("All regions",)) + ("",) * (depth - max(len(path), 1))
+        (tuple(code or blank for code in path) or ("All regions",))
+        + ("",) * (depth - max(len(path), 1))
         for path in schema.hierarchy.paths[: counts.n_nodes]
     ]
     sides = [*(schema.hierarchy.columns[:depth] or ["Region"])]
@@ -132,21 +136,28 @@ def _columns(counts: TableCounts, across: int | None) -> list[_Column]:
         if summary and (not summary.shown or index == len(heads) - 1):
             feature = counts.table.axes[summary.axis].feature
             for statistic in summary.statistics:
-                stem = f"{statistic}_{schema.features[feature].name}"
-                ends = (f"{stem}{ending}" for ending in ("", "_from", "_to"))
-                values = list(map(_statistic, *(down_the_sheet(name, index) for name in ends)))
+                names = column_names(schema, counts.table, statistic)
+                ends = [down_the_sheet(name, index) for name in names]
+                values = list(map(_statistic, *ends))
                 headings = (*head, f"{statistic.capitalize()} {heading(schema, feature)}")
                 large = any(not isinstance(value, str) and abs(value) >= 1000 for value in values)
                 columns.append(_Column(headings, values, ("count" if large else "amount", *total)))
+                if statistic == "mean" and counts.mean_is_from_middles:
+                    ranges: list[float | str] = list(map(_range, *ends[1:]))
+                    columns.append(_Column((*head, "Range of the mean"), ranges, ("note",)))
     return columns
 
 
 def _statistic(value: float, least: float, greatest: float) -> float | str:
-    if not math.isnan(value):
-        return value
+    return _range(least, greatest) if math.isnan(value) else value
+
+
+def _range(least: float, greatest: float) -> str:
     if math.isnan(least):
         return "–" if math.isnan(greatest) else f"{in_full(greatest, 4)} or less"
-    return f"{in_full(least, 4)} or more"
+    if math.isnan(greatest):
+        return f"{in_full(least, 4)} or more"
+    return f"{in_full(least, 4)} to {in_full(greatest, 4)}"
 
 
 def _width(column: _Column) -> int:
