@@ -12,7 +12,7 @@ from popbench.privacy.budget import Budget, epsilon_for, rho_for
 from popbench.privacy.guarantee import Leak, guarantee_of
 from popbench.privacy.ledger import Ledger
 from popbench.privacy.noise import SecureNoise, SeededNoise
-from popbench.privacy.plain_words import best_guess, in_plain_words
+from popbench.privacy.plain_words import best_guess, in_plain_words, most_certainty
 from popbench.privacy.public_files import refuse_private
 
 
@@ -106,3 +106,36 @@ def test_the_private_file_is_refused_as_a_public_one_under_any_name(tmp_path):
         with pytest.raises(PopbenchError, match="as the list, which must be public"):
             refuse_private(path, [tmp_path / "absent", private], "the list")
     refuse_private(other, [private], "the list")
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_twice_rho_is_the_worst_loss_of_an_exchange_among_counts(size):
+    """Each of a unit's people is in one of two cells, or in neither."""
+    budget = Budget(1, 1e-9, "person" if size == 1 else "household", size)
+    ledger = Ledger(budget, "zcdp", SecureNoise(), only_counts=True)
+    sigma = ledger.gaussian(np.array([3, 4]), ledger.total, "two cells").sigma
+    ledger.disclose(np.array([7]), "the population")
+    people = np.array([[1, 0], [0, 1], [0, 0]])
+    units = [sum(unit) for unit in itertools.product(people, repeat=size)]
+    z = np.arange(-2000, 2001)
+
+    def divergence(shift):
+        p, q = (log_softmax(-(((z - m) / sigma) ** 2) / 2) for m in (0, shift))
+        return logsumexp(2 * p - q) / 2
+
+    worst = max(sum(map(divergence, a - b)) for a in units for b in units)
+    assert guarantee_of(ledger, SecureNoise(), []).exact_totals.rho == pytest.approx(worst)
+
+
+def test_a_ledger_of_counts_refuses_a_selection():
+    ledger = Ledger(Budget(1), "zcdp", SecureNoise(), only_counts=True)
+    with pytest.raises(PopbenchError, match="is a selection"):
+        ledger.select(np.zeros(2), ledger.total, "a choice")
+
+
+@pytest.mark.parametrize("epsilon", [0.5, 1, 3])
+def test_the_unlucky_few_are_no_worse_off_than_is_stated(epsilon):
+    """Under Gaussian noise the privacy loss is normal, with mean ρ and variance 2ρ."""
+    rho = rho_for(epsilon, 1e-9)
+    sure = 1 / (1 + math.exp(-norm.isf(0.01, rho, math.sqrt(2 * rho))))
+    assert sure <= most_certainty(epsilon, 1e-9, rho) < sure + 0.06
