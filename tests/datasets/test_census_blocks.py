@@ -73,3 +73,18 @@ def test_rhode_island(real_data):
 def test_a_broken_rule_is_named_with_its_line(tmp_path):
     with pytest.raises(popbench.PopbenchError, match=r"race: two.*line \d|line \d.*race: two"):
         load(blocks(), tmp_path, impossible=[{"race": "two"}])
+
+
+def test_blocks_from_the_private_file_are_a_leak_and_a_public_list_is_none(tmp_path):
+    assert "read from the private file" in load(blocks(), tmp_path).schema.leaks[0]
+    listed = [{"column": "GEOID", "file": str(tmp_path / "list.csv")}]
+    blocks()[["GEOID"]].to_csv(tmp_path / "list.csv", index=False)
+    whole, fewer = (load(table, tmp_path, hierarchy=listed) for table in (blocks(), blocks()[1:]))
+    assert whole.schema == fewer.schema and not whole.schema.leaks
+    sizes = blocks().sort_values("GEOID")["pop"].tolist()
+    assert fewer.marginal([2]).tolist() == [*sizes[:3], 0]
+    with pytest.raises(popbench.PopbenchError, match="not listed in"):
+        load(blocks().assign(GEOID=["44" + g[2:] for g in GEOIDS]), tmp_path, hierarchy=listed)
+    blocks()[::-1].to_csv(tmp_path / "list.csv", index=False)
+    with pytest.raises(popbench.PopbenchError, match="must be public"):
+        load(blocks(), tmp_path, hierarchy=listed)

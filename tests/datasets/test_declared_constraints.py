@@ -127,8 +127,6 @@ def test_weights_are_read_counted_and_kept():
     [
         ("", "blank"),
         ("-1", "negative"),
-        ("51", "1 to 50"),
-        ("0.5", "1 to 50"),
         ("x", "not a number"),
     ],
 )
@@ -137,9 +135,10 @@ def test_a_bad_weight_is_refused_by_line(weight, message):
         with_weights("2", weight, "2", "2")
 
 
-def test_a_weight_just_beyond_the_bins_is_kept_with_a_note(capsys):
-    assert with_weights("50", "50.1", "50", "50").weight[1] == 50.1
-    assert "at line 3: 50.1" in capsys.readouterr().err
+@pytest.mark.parametrize("weight", [0.5, 50.1, 5000])
+def test_a_weight_beyond_the_bins_is_kept_with_a_note_whatever_the_other_rows(weight, capsys):
+    assert with_weights("2", weight, "2", "2").weight[1] == weight
+    assert f"at line 3: {weight}" in capsys.readouterr().err
 
 
 def test_a_schema_read_from_the_data_is_never_for_publication():

@@ -9,6 +9,7 @@ import pytest
 from popbench.cli import main
 
 V1 = Path(__file__).parent / "stored_release_v1"
+V2 = Path(__file__).parent / "stored_release_v2"
 
 
 def read(path):
@@ -73,3 +74,11 @@ def test_stored_margins_give_intervals_for_a_new_table(query, with_tables):
     table = query(with_tables, "pay by job").astype({"low": int, "high": int})
     assert table["count"].max() == len(read(with_tables / "synthetic.csv"))
     assert table["count"].between(table.low, table.high).all() and (table.low < table.high).any()
+
+
+def test_version_2_gives_its_measured_means_and_its_region_without_a_code(query, tmp_path):
+    tables = sorted((V2 / "with_means" / "tables").iterdir())
+    assert len(tables) == 2
+    for path in tables:
+        assert "(blank)" in set(query(V2 / "with_means", path.stem).county)
+        assert (tmp_path / "asked.csv").read_bytes() == path.read_bytes()

@@ -10,7 +10,17 @@ import openpyxl
 import pandas as pd
 import pytest
 import yaml
-from offices import DATASET, make_people, query, read, release, stated, write_study
+from offices import (
+    DATASET,
+    as_printed,
+    make_people,
+    query,
+    read,
+    recount,
+    release,
+    stated,
+    write_study,
+)
 
 import popbench
 from popbench.cli import main
@@ -237,3 +247,17 @@ def test_cut_off_margins_are_a_plain_error_even_if_their_checksum_fits(keep, cap
     Path("out/guarantee.json").write_text(json.dumps(about))
     assert main(["query", "out", "--table", "pay by job", "--out", "asked.csv"]) == 1
     assert "margins.npz is not as popbench wrote it" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("size", [60, 6000])
+def test_the_rows_of_a_median_without_totals_have_intervals_that_cover(size):
+    people, covered = make_people(size), []
+    config = {**DATASET, "tables": [{"by": ["sex"], "median": "age", "margins": False}]}
+    for seed in range(6):
+        made = popbench.publish(
+            people, config, epsilon=1, mechanism="topdown_tables", margins=True, seed=seed
+        )
+        (table,) = made.tables.values()
+        truth = recount(table, as_printed(people), ["sex"])
+        covered += list((table.low <= truth) & (truth <= table.high))
+    assert np.mean(covered) >= 0.9

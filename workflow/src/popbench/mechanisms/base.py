@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -166,17 +166,16 @@ def make_release(
 
     with_means = tables_with_means(population, workload) if _pays_for_means(mechanism) else []
     share = share_for_amounts(with_means, workload) if with_means else 0
-    asked = _with_shown_totals(workload) if margins else workload
     band_weights = None
     amounts: Mapping[Table, CellAmounts] = {}
     with one_thread():
         with setting_aside(ledger, share) if share else nullcontext():
             if population.schema.weight and not mechanism.reads_weights:
                 output, band_weights = weighting.run_on_bands(
-                    run, population, asked, ledger, rng, rake=not mechanism.uses_workload
+                    run, population, workload, ledger, rng, rake=not mechanism.uses_workload
                 )
             else:
-                output = run(population, asked)
+                output = run(population, workload)
         if with_means:
             amounts = measure_amounts(
                 population, with_means, output, band_weights, ledger, share * ledger.total
@@ -197,12 +196,6 @@ def _pays_for_means(mechanism: Mechanism) -> bool:
     """A sample and another tool's file are shown as they are, weights and amounts alike."""
     as_it_is = mechanism.accounting == "none" and mechanism.reads_weights
     return mechanism.reads_data and not as_it_is
-
-
-def _with_shown_totals(workload: Workload) -> Workload:
-    """A table that hides the axis of its median shows totals over it, which need margins too."""
-    tables = tuple(t if t.shown is t else replace(t, margins=True) for t in workload.tables)
-    return workload if tables == workload.tables else replace(workload, tables=tables)
 
 
 def check_release(

@@ -105,7 +105,10 @@ def measured_tables(ledger: Ledger, workload: Workload) -> tuple[str, ...]:
             found += [table.name for table in workload.tables]
             if loose := len(set(workload.queries) - cells):
                 found.append(f"{counted(loose, 'query', 'queries')} of the workload")
-    return tuple(dict.fromkeys(filter(None, found)))
+    # A margin that is measured beside its table is called "table, features".
+    margins = tuple(f"{table.name}, " for table in workload.tables if table.name in found)
+    own = {table.name for table in workload.tables}
+    return tuple(n for n in dict.fromkeys(found) if n in own or (n and not n.startswith(margins)))
 
 
 class _Diverged(Exception):

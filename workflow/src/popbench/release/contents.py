@@ -126,7 +126,7 @@ class Contents:
         ]
         # Of two such tables the deeper speaks for both, so that a mean has one value.
         deepest = max(twins, key=lambda own: own.finest(self.schema), default=None)
-        mean = _first_nodes(deepest and self.published_mean(deepest), stop)
+        mean = _first_nodes(self.published_mean(deepest), stop) if deepest else None
         return TableCounts(self.schema, table, cells, bounds, mean)
 
 
@@ -154,13 +154,29 @@ class MadeContents(Contents):
         return measured_mean(self.schema, table, cells, measured)
 
     def interval(self, workload: Workload) -> Interval | None:
-        if (bounds := self.release.interval(workload)) is None:
+        if (bounds := self._own_interval(workload)) is None:
             return None
         low, high = bounds[0].copy(), bounds[1].copy()
         for row, query in enumerate(map(self.schema.plainest, workload.queries)):
             if (shared := self._shared_intervals.get(query)) is not None:
                 low[row, : shared.shape[1]], high[row, : shared.shape[1]] = shared
         return low, high
+
+    def _own_interval(self, workload: Workload) -> Interval | None:
+        """The mechanism's, or for a table that hides the axis of its median, its cells' added up.
+
+        That errs on the wide side. Adding their reaches in squares covers too little where counts
+        are small, since their errors then lean the same way.
+        """
+        if (bounds := self.release.interval(workload)) is not None:
+            return bounds
+        for table in self.workload.tables:
+            if table.shown is not table and table.shown.rows == workload.queries:
+                if bounds := self.release.interval(Workload(self.schema, table.cells)):
+                    sums = (derive(self.schema, table.shown, table, bound) for bound in bounds)
+                    low, high = map(table.shown.with_margins, sums)
+                    return low, high
+        return None
 
     @cached_property
     def _shared_intervals(self) -> dict[Query, np.ndarray]:
@@ -177,7 +193,7 @@ class MadeContents(Contents):
         shared: dict[Query, np.ndarray] = {}
         for depth, rows in sorted(places, key=lambda place: -place[0]):
             twice = [(row, q) for row, q in enumerate(map(schema.plainest, rows)) if uses[q] > 1]
-            if twice and (bounds := self.release.interval(Workload(schema, rows))):
+            if twice and (bounds := self._own_interval(Workload(schema, rows))):
                 stop = schema.hierarchy.level(depth).stop
                 for row, query in twice:
                     own = np.array([bound[row, :stop] for bound in bounds])

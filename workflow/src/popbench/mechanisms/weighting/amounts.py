@@ -168,7 +168,7 @@ def _measure_tokens(
         purpose = f"amounts within the bins of '{table.name}' for {place}"
         noisy = measure(ledger, tokens, share * cost, purpose, TOKENS)
         people = np.tensordot(weights, noisy.counts / TOKENS, (0, 1))
-        levels.append((people, (noisy.sigma / TOKENS) ** 2 * (weights @ weights) + 1e-12))
+        levels.append((people, (noisy.sigma / TOKENS) ** 2 * float(weights @ weights) + 1e-12))
     return levels
 
 
@@ -199,7 +199,8 @@ def _estimate(
     group = np.indices(table.shape)[axis].ravel()
     codes = np.array([code for (code,) in table.axes[axis].groups])
     has_amount = np.isfinite(ends.near[codes[group]])
-    people, positions = [], []
+    people: list[np.ndarray] = []
+    positions: list[np.ndarray] = []
     for depth, (tokens, variance) in enumerate(levels):
         level, noisy = hierarchy.level(depth), tokens.sum(axis=0)
         counts = noisy if released is None else released[:, level]
