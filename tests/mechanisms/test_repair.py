@@ -50,7 +50,7 @@ def test_a_plug_in_is_held_to_the_constraints(plug_in):
     assert not answers[:, 4].any()
     for rows in (slice(0, 6), slice(6, 14), slice(14, 15)):
         assert np.array_equal(answers[rows, :3].sum(axis=0), totals)
-    assert made.guarantee.exact_totals
+    assert "the population of each level0" in " ".join(made.guarantee.unprotected)
 
 
 def test_a_population_made_by_hand_must_keep_its_own_constraints():

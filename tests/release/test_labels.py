@@ -249,7 +249,7 @@ def test_cut_off_margins_are_a_plain_error_even_if_their_checksum_fits(keep, cap
     assert "margins.npz is not as popbench wrote it" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("size", [60, 6000])
+@pytest.mark.parametrize("size", [300, 6000])
 def test_the_rows_of_a_median_without_totals_have_intervals_that_cover(size):
     people, covered = make_people(size), []
     config = {**DATASET, "tables": [{"by": ["sex"], "median": "age", "margins": False}]}

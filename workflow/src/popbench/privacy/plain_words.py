@@ -80,7 +80,7 @@ def _strength(guarantee: Guarantee) -> list[tuple[str, str]]:
     certainty = math.ceil(100 * most_certainty(*held))
     unlucky = (
         f"For any one {unit}, the chance is at most 1 in 100 that the guesser ends up more "
-        f"than {certainty}% sure of the true answer to the first question."
+        f"than {certainty}% sure of the truth about {question}."
         if certainty < 100
         else "With noise this slight, the guesser may be all but certain about an unlucky few, or "
         "about many."
