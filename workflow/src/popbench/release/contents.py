@@ -171,11 +171,12 @@ class MadeContents(Contents):
         if (bounds := self.release.interval(workload)) is not None:
             return bounds
         for table in self.workload.tables:
-            if table.shown is not table and table.shown.rows == workload.queries:
-                if bounds := self.release.interval(Workload(self.schema, table.cells)):
-                    sums = (derive(self.schema, table.shown, table, bound) for bound in bounds)
-                    low, high = map(table.shown.with_margins, sums)
-                    return low, high
+            if table.shown is table or table.shown.rows != workload.queries:
+                continue
+            if bounds := self.release.interval(Workload(self.schema, table.cells)):
+                sums = (derive(self.schema, table.shown, table, bound) for bound in bounds)
+                low, high = map(table.shown.with_margins, sums)
+                return low, high
         return None
 
     @cached_property
