@@ -7,31 +7,51 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+from tqdm import tqdm
+
 Item = TypeVar("Item")
 
 _last_line = time.monotonic()
+
+
+class _Lines(tqdm):
+    """Whole lines in place of a bar, since they go to logs and stand among Snakemake's output."""
+
+    monitor_interval = 0
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg is None:
+            _say(str(self))
+
+
+_Lines.set_lock(threading.RLock())  # tqdm's own needs a semaphore, which a killed job would leak
 
 
 class Progress:
     """Prints a line to standard error now and then; quick work prints nothing."""
 
     def __init__(self, what: str, every_seconds: float = 5.0) -> None:
-        self._what = what
-        self._every = every_seconds
-        self._last = time.monotonic()
-        self._first: tuple[float, float] | None = None
+        self._what, self._every, self._began = what, every_seconds, time.monotonic()
+        self._lines: _Lines | None = None
 
     def update(self, share_done: float) -> None:
-        now = time.monotonic()
-        # The pace is taken from the first update on, since compiling comes before it.
-        began, share_then = self._first = self._first or (now, share_done)
-        if now - self._last < self._every or not 0 < share_done < 1:
+        if not 0 < share_done < 1:
             return
-        self._last, line = now, f"{self._what}: {share_done:.0%} done"
-        if share_done - share_then >= 0.03:
-            left = (now - began) * (1 - share_done) / (share_done - share_then)
-            line += f", about {duration(left)} left"
-        _say(line)
+        if self._lines is not None:
+            self._lines.update(share_done - self._lines.n)
+            return
+        # The pace is taken from the first update on, since compiling comes before it.
+        self._lines = _Lines(
+            desc=self._what,
+            total=1,
+            initial=share_done,
+            delay=max(self._began + self._every - time.monotonic(), 0),
+            mininterval=self._every,
+            miniters=0,
+            smoothing=0,
+            leave=False,
+            bar_format="{desc}: {percentage:.0f}% done, time left {remaining}",
+        )
 
 
 def with_progress(items: Sequence[Item], what: str) -> Iterator[Item]:
