@@ -1,16 +1,15 @@
 """Atomic writing, checksums and safe file names."""
 
 import errno
-import fcntl
 import hashlib
 import json
 import os
 import re
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from popbench.errors import PopbenchError
@@ -29,24 +28,24 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
     if target.exists() and not (target.is_file() or target.is_dir()):
         raise PopbenchError(f"{path} is not an ordinary file or folder. Give another name.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    name = f"{_SCRATCH}{secrets.token_hex(4)}{_ending(target)}"
-    with ExitStack() as stack:
-        # An empty folder may be a mount point, or have its own owner, so it is filled in place.
-        in_place = is_empty_folder(target)
-        if in_place:
-            stack.enter_context(_claimed(target, path))
-        scratch = target / name if in_place else target.with_name(name)
-        stack.callback(_remove, scratch)
-        try:
-            yield scratch
+    # An empty folder may be a mount point, or have its own owner, so it is filled in place.
+    in_place = is_empty_folder(target)
+    home = target if in_place else target.parent
+    try:
+        with (
+            _claimed(target, path) if in_place else nullcontext(),
+            TemporaryDirectory(_ending(target), _SCRATCH, home, ignore_cleanup_errors=True) as own,
+        ):
+            # The name stays, since writers choose a format by it.
+            yield (scratch := Path(own, target.name))
             if in_place and scratch.is_dir():
-                _move_up(scratch)
+                _move_into(target, scratch)
             else:
                 _replace(scratch, target)
-        except OSError as error:
-            if error.filename is None or str(scratch) in str(error.filename):
-                error.filename, error.filename2 = str(path), None
-            raise
+    except OSError as error:
+        if error.filename is None or str(home / _SCRATCH) in str(error.filename):
+            error.filename, error.filename2 = str(path), None
+        raise
 
 
 def is_empty_folder(path: Path) -> bool:
@@ -57,41 +56,39 @@ def is_empty_folder(path: Path) -> bool:
 
 
 def _ending(target: Path) -> str:
-    """The suffix stays, since writers choose a format by it."""
     return f"-{target.name[-40:]}"
 
 
 @contextmanager
 def _claimed(folder: Path, shown: str | Path) -> Iterator[None]:
-    """One writer at a time. The system drops the lock of a process that is killed."""
+    """One writer at a time. The lock is on the folder itself, so it leaves no file behind."""
+    from filelock import lock_descriptor
+
     handle = os.open(folder, os.O_RDONLY)
     try:
-        try:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise PopbenchError(f"Another run is writing {shown}. Give a new name.") from None
-        except OSError:
-            pass  # some network file systems cannot lock a folder
-        else:
+        with suppress(OSError):  # some network file systems cannot lock a folder
+            if not lock_descriptor(handle, blocking=False):
+                raise PopbenchError(f"Another run is writing {shown}. Give a new name.")
             for stale in folder.glob(f"{_SCRATCH}*"):
                 if stale.name.endswith(_ending(folder)):  # any other is bound for a place inside
-                    _remove(stale)
+                    shutil.rmtree(stale, ignore_errors=True)
         yield
     finally:
         os.close(handle)
 
 
-def _move_up(scratch: Path) -> None:
-    """All of a folder's entries or none. A guarantee, which marks a whole release, goes last."""
-    if not is_empty_folder(scratch.parent):
+def _move_into(folder: Path, scratch: Path) -> None:
+    """All of the entries or none. A guarantee, which marks a whole release, goes last."""
+    if not is_empty_folder(folder):
         raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
     names = sorted(os.listdir(scratch), key=lambda name: name == "guarantee.json")
     try:
         for name in names:
-            os.rename(scratch / name, scratch.parent / name)
+            os.rename(scratch / name, folder / name)
     except BaseException:
         for name in names:
-            _remove(scratch.parent / name)
+            with suppress(OSError):
+                os.rename(folder / name, scratch / name)
         raise
 
 
@@ -104,14 +101,6 @@ def _replace(scratch: Path, target: Path) -> None:
         if error.errno != errno.EBUSY or not target.is_file():
             raise
         shutil.copyfile(scratch, target)  # a file that is mounted into a container
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        with suppress(OSError):
-            path.unlink()
 
 
 def write_text(path: str | Path, text: str) -> None:
