@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
+from popbench.config.loading import plain_values, read_nodes
 from popbench.config.messages import validated
 from popbench.config.study import RunConfig
-from popbench.config.yaml_values import plain_values, read_nodes
 from popbench.errors import PopbenchError
 
 
