@@ -117,3 +117,20 @@ def test_a_label_that_another_reader_turned_into_false_is_refused(saved):
     given["datasets"]["mine"]["features"]["job"]["values"] = [False, True]
     with pytest.raises(PopbenchError, match=r"read as False\. Put quotes"):
         parse_config(given, "the config")
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("{by: [job], univers: {job: nurse}}", "unknown key 'univers'. Did you mean 'universe'?"),
+        ("{by: [job], priority: 0}", "priority: Input should be greater than 0"),
+        ("{by: [job], universe: {job: [nurse, [a]]}}", "universe.job.1: needs text"),
+        ("[job, [age]]", "tables.0.1: needs text"),
+    ],
+)
+def test_a_fault_inside_a_table_is_the_only_one_named(saved, table, message):
+    path = saved(TEXT.replace("seeds: 3", f"workloads: [{{tables: [{table}]}}]"))
+    with pytest.raises(PopbenchError) as refusal:
+        load_config(path)
+    (line,) = str(refusal.value).splitlines()
+    assert message in line

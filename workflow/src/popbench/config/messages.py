@@ -38,13 +38,25 @@ def validated(model: type[Model], given: Any, prefix: str = "") -> Model:
         return model.model_validate(given)
     except ValidationError as error:
         start = tuple(prefix.split(".")) if prefix else ()
-        # A value that fits no side of a union fails once for each side.
         by_keys: dict[Keys, str] = {}
-        for fault in error.errors()[:100]:
+        for fault in _of_the_nearest_sides(error.errors()[:100], given):
             for keys, message in _describe(fault, given, start):
                 by_keys.setdefault(keys, message)
         faults = list(by_keys.items())[:10]
         raise Invalid("\n".join(message for _, message in faults), faults) from None
+
+
+def _of_the_nearest_sides(faults: list[Any], given: Any) -> list[Any]:
+    """A value fails once for each side of a union. Only the side that has its form matters."""
+    entered = set()
+    for fault in faults:
+        keys = _keys_in(given, fault["loc"])
+        entered |= {keys[:depth] for depth in range(len(keys) + (not _is_of_form(fault)))}
+    return [f for f in faults if not (_is_of_form(f) and _keys_in(given, f["loc"]) in entered)]
+
+
+def _is_of_form(fault: Any) -> bool:
+    return fault["type"].endswith("_type")
 
 
 def _describe(fault: Any, given: Any, start: Keys) -> Sequence[tuple[Keys, str]]:
