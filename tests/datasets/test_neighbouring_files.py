@@ -7,15 +7,14 @@ import pytest
 
 from popbench.config.dataset import DatasetConfig
 from popbench.config.messages import validated
-from popbench.datasets.people import columns_of, encode
-from popbench.datasets.reading import read_people
+from popbench.datasets.people import columns_of, encode, read_people
 from popbench.datasets.schemas import build_schema
 from popbench.errors import PopbenchError
 
 LOW, HIGH = "[0, 1000)", "[1000, inf)"
 FEATURES = {
     "rent": {"bins": [0, 1000, "inf"], "missing": True},
-    "job": {"values": ["1", "café", "=x", "NA", "job", '"café"'], "missing": True},
+    "job": {"values": ["1", "café", "=x", "NA", "job", '"café"', "врач"], "missing": True},
 }
 
 
@@ -116,12 +115,18 @@ def test_the_encoding_is_settled_by_the_first_letter_or_a_pin(people_in):
 
 
 def test_another_code_page_is_read_once_it_is_pinned(people_in):
-    russian = "rent,job,note\n5,1,врач\n".encode("cp1251")
-    with pytest.raises(PopbenchError, match=r"line 2: the encoding.*`encoding: "):
+    russian = "rent,job\n5,врач\n".encode("cp1251")
+    with pytest.raises(PopbenchError, match=r'line 2: the encoding.*`encoding: "cp1251"`'):
         people_in(russian)
     with pytest.raises(PopbenchError, match="is not utf-8 text"):
         people_in(russian, encoding="utf-8")
-    assert people_in(russian, encoding="cp1251") == [(LOW, "1")]
+    assert people_in(russian, encoding="cp1251") == [(LOW, "врач")]
+
+
+def test_a_row_in_another_code_page_does_not_change_how_others_are_read(people_in):
+    others = "rent,job,note\n5,café,\n".encode("cp1252")
+    extra = ("5,1," + "врач городской больницы " * 20).encode("cp1251")
+    assert people_in(others + extra) == [*people_in(others), (LOW, "1")]
 
 
 def test_a_code_with_and_without_zeros_is_refused_with_the_key(people_in):

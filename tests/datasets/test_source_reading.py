@@ -4,11 +4,10 @@ import pytest
 from popbench import limits
 from popbench.config.dataset import DatasetConfig
 from popbench.config.messages import validated
-from popbench.datasets.people import columns_of, encode
-from popbench.datasets.reading import read_people
+from popbench.datasets.people import columns_of, encode, read_people
 from popbench.datasets.schemas import build_schema
 from popbench.errors import PopbenchError
-from popbench.io.inference import infer_pins
+from popbench.io.tables import infer_pins
 
 SEX = {"sex": {"values": ["f", "m"]}}
 

@@ -15,10 +15,9 @@ from popbench import limits
 from popbench.errors import PopbenchError
 from popbench.io import statistical_reading
 from popbench.io.formats import table_files
-from popbench.io.frames import frame_table
-from popbench.io.inference import infer_pins
+from popbench.io.parquet_reading import frame_table
 from popbench.io.pins import PUBLIC, Pins
-from popbench.io.tables import read_numbers, read_table, variables_of, write_table
+from popbench.io.tables import infer_pins, read_numbers, read_table, variables_of, write_table
 
 PEOPLE = pd.DataFrame(
     {

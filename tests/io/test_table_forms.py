@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from popbench import limits
 from popbench.errors import PopbenchError
+from popbench.io.pins import Pins
 from popbench.io.tables import read_numbers, read_table, read_text, write_table
 from popbench.io.text import clean
 
@@ -106,16 +107,41 @@ def test_each_form_reads_as_the_clean_file(saved, form, columns):
         (zipped(**{"[Content_Types].xml": "", "sheet": ""}), "workbook"),
         (zipped(a=TEXT, b=TEXT), "holds 2 files"),
         (bytes(range(20)) * 9, "not a text file"),
-        (TEXT.replace("café", "врач").encode("cp1251"), "line 2: the encoding"),
-        (TEXT.replace("café", "男").encode("gbk"), "line 2: the encoding"),
-        (TEXT.replace("café", "かんごし").encode("cp932"), "line 2: the encoding"),
-        (TEXT.replace("café", "małżonka").encode("cp1250"), "line 2: the encoding"),
-        (TEXT.encode("mac-roman"), "line 2: the encoding"),
     ],
 )
 def test_an_unreadable_file_is_named_with_its_cause(saved, content, message):
     with pytest.raises(PopbenchError, match=f"people.csv.*{message}"):
         read_table(saved(content), ["county"])
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        ("врач", "cp1251"),
+        ("男", "gbk"),
+        ("かんごし", "cp932"),
+        ("małżonka", "cp1250"),
+        ("učitelka češtiny", "cp1250"),
+        ("işçi", "cp1254"),
+        ("café", "mac-roman"),
+    ],
+)
+def test_another_code_page_is_refused_where_it_would_garble_a_cell(saved, word, encoding):
+    path = saved(TEXT.replace("café", word).encode(encoding))
+    with pytest.raises(PopbenchError, match=r"people\.csv, line 2: the encoding"):
+        read_table(path, ["job"])
+    assert read_table(path, ["job"], pins=Pins(encoding=encoding))["job"].iloc[0] == word
+
+
+def test_another_code_page_matters_only_in_the_chosen_columns(saved):
+    path = saved(TEXT.replace("café", "врач").replace("job", "работа").encode("cp1251"))
+    assert list(read_table(path, ["age"])["age"]) == CELLS["age"]
+    with pytest.raises(PopbenchError, match=r"no column 'работа'.*line 1: the encoding"):
+        read_table(path, ["работа"])
+
+
+def test_spaces_after_the_last_row_are_no_row(saved):
+    assert list(read_table(saved('"a" "b"\n1 2\n3 4\n '), ["b"])["b"]) == ["2", "4"]
 
 
 def test_western_words_survive_a_windows_encoding(saved):

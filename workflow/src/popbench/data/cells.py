@@ -6,7 +6,7 @@ import pandas as pd
 
 from popbench.data.labels import Matcher, meaning
 from popbench.errors import suggestion
-from popbench.io.reading_notes import notes_of
+from popbench.io.pins import notes_of
 
 
 def cells_for(table: pd.DataFrame, column: str, labels: Iterable[str]) -> pd.Categorical:

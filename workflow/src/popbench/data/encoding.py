@@ -12,7 +12,7 @@ from popbench.data.population import Population
 from popbench.data.regions import encode_regions
 from popbench.data.schema import Feature, Schema
 from popbench.errors import PopbenchError
-from popbench.io.reading_notes import notes_of
+from popbench.io.pins import notes_of
 from popbench.io.tables import parse_cells, rows_at_fault
 
 

@@ -9,7 +9,7 @@ from popbench.data.cells import cells_for, spelling_hint
 from popbench.data.hierarchy import PATH_JOINER, Hierarchy
 from popbench.data.labels import Matcher
 from popbench.errors import PopbenchError
-from popbench.io.reading_notes import notes_of
+from popbench.io.pins import notes_of
 from popbench.io.tables import rows_at_fault
 
 

@@ -13,7 +13,7 @@ from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.data.weights import read_weights
 from popbench.datasets.constraints import check_constraints
-from popbench.datasets.reading import expand_counts
+from popbench.datasets.people import expand_counts
 from popbench.errors import PopbenchError
 from popbench.io.formats import table_files
 from popbench.io.tables import read_table

@@ -21,9 +21,8 @@ from popbench.datasets.acs.recipes import states_of
 from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.datasets.blocks import read_blocks
 from popbench.datasets.origins import block_file, caveats, leaks, person_files, private_files
-from popbench.datasets.people import columns_of, encode
+from popbench.datasets.people import columns_of, encode, read_people
 from popbench.datasets.public_files import refuse_private_files, with_prior
-from popbench.datasets.reading import read_people
 from popbench.datasets.schemas import build_schema
 
 __all__ = ["caveats", "load_population", "population_from_table"]

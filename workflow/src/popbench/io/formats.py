@@ -4,11 +4,18 @@ import importlib
 import os
 import re
 import zipfile
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 from types import ModuleType
 
+from packaging.version import Version
+
 from popbench.errors import PopbenchError
 from popbench.io.text import open_input
+
+# Before these, pyreadstat hides an error type, and calamine garbles text in some .xls files.
+OLDEST_EXTRAS = {"pyreadstat": "1.3.4", "python-calamine": "0.11"}
 
 _STARTS = {
     "parquet": rb"PAR1\x15",
@@ -19,7 +26,8 @@ _STARTS = {
     "xport": rb"HEADER RECORD\*{7}LIB",
     "workbook": rb"\xd0\xcf\x11\xe0",
 }
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+# A zip with one of these is an office document. Its reader finds the sheets, wherever they are.
+_WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
 def format_of(path: str | Path) -> str:
@@ -48,13 +56,15 @@ def table_files(path: str | Path) -> list[Path]:
 
 
 def import_extra(module: str, path: str | Path, kind: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise PopbenchError(
-            f"{path} is {kind}, which needs the package {module.replace('_', '-')}. In your clone "
-            'of popbench, run: pip install ".[formats]"'
-        ) from None
+    """An older version may be there for another program, since the extra is optional."""
+    package = module.replace("_", "-")
+    with suppress(ImportError):
+        if Version(metadata.version(package)) >= Version(OLDEST_EXTRAS[package]):
+            return importlib.import_module(module)
+    raise PopbenchError(
+        f"{path} is {kind}, which needs the package {package}, version {OLDEST_EXTRAS[package]} or "
+        'later. In your clone of popbench, run: pip install ".[formats]"'
+    )
 
 
 def _is_zipped_workbook(path: str | Path) -> bool:

@@ -1,4 +1,4 @@
-"""Public settings that fix how a file is read.
+"""Public settings that fix how a file is read, and what a table remembers of its file.
 
 A guess from a whole file lets one person's row change how all the others are read, which no
 mechanism pays for. So a row of a private file is read from that row, the lines down to the header
@@ -8,11 +8,14 @@ and these pins. The other rows can only cause a refusal.
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from popbench.errors import PopbenchError
 from popbench.io.names import fold
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FLAGS = {"encoding", "separator", "header_line", "decimal", "sheet"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -70,3 +73,36 @@ class Pins:
 
 
 PUBLIC = Pins(use="public")
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column's entry in the dictionary of a Stata, SPSS or SAS file. Codes are cell texts."""
+
+    label: str = ""
+    value_labels: dict[str, str] = field(default_factory=dict)
+    missing: tuple[str, ...] = ()  # with a range, also its codes that are labelled or occur
+    missing_ranges: tuple[tuple[float, float], ...] = ()
+    clock_format: str = ""  # if the cells are dates or times, left as counts from an origin
+
+
+@dataclass(frozen=True)
+class ReadingNotes:
+    pins: Pins = PUBLIC
+    separator: str | None = None  # of a text file
+    found: dict[str, Any] = field(default_factory=dict)  # pins for what is not as in a plain CSV
+    variables: dict[str, Variable] = field(default_factory=dict)
+    merged: dict[str, str] = field(default_factory=dict)  # the first merged cells, by folded name
+    encoding_doubt: str = ""  # a sentence, if the cells may be garbled
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """pandas copies a table's notes at each step."""
+        return self
+
+    def attach(self, table: "pd.DataFrame") -> "pd.DataFrame":
+        table.attrs["reading"] = self
+        return table
+
+
+def notes_of(table: "pd.DataFrame") -> ReadingNotes:
+    return table.attrs.get("reading") or ReadingNotes()

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,16 @@ from popbench.errors import PopbenchError
 from popbench.io.csv_reading import read_csv
 from popbench.io.files import atomic_path
 from popbench.io.formats import format_of
-from popbench.io.numerals import parse_numbers
+from popbench.io.numerals import both_readings, is_doubtful, marks_shown, parse_numbers
 from popbench.io.parquet_reading import read_parquet
-from popbench.io.pins import PUBLIC, Pins
-from popbench.io.reading_notes import Variable, notes_of
+from popbench.io.pins import PUBLIC, Pins, Variable, notes_of
 from popbench.io.spreadsheet import csv_field
 from popbench.io.statistical_reading import read_statistical
 from popbench.io.text import read_text
 from popbench.io.workbook_reading import read_workbook
 
 __all__ = [
+    "infer_pins",
     "parse_cells",
     "read_numbers",
     "read_table",
@@ -42,18 +43,57 @@ def read_table(
     *,
     optional: Sequence[str] = (),
     pins: Pins = PUBLIC,
+    values_are_declared: bool = False,
 ) -> pd.DataFrame:
     """Read a table in any of the formats as categorical text, with '' for blank.
 
     With `columns`, only those (and any of `optional` that exist) are returned, under the
     caller's spelling. The index is each row's line in a text file, or else its number.
     A private file needs `columns` and `pins`, even if empty: without them, its rows together
-    decide how each is read.
+    decide how each is read. Text that seems garbled is refused, unless `values_are_declared`:
+    the config's values then tell, with no guess.
     """
     kind = format_of(path)
-    if reader := {"text": read_csv, "parquet": read_parquet, "workbook": read_workbook}.get(kind):
-        return reader(path, columns, optional, pins)
-    return read_statistical(path, kind, columns, optional, pins)
+    readers = {"text": read_csv, "parquet": read_parquet, "workbook": read_workbook}
+    if kind not in readers:
+        return read_statistical(path, kind, columns, optional, pins)
+    table = readers[kind](path, columns, optional, pins)
+    if (doubt := notes_of(table).encoding_doubt) and not values_are_declared:
+        raise PopbenchError(doubt)
+    return table
+
+
+def infer_pins(path: str | Path, columns: Sequence[str] = (), **given: Any) -> dict[str, Any]:
+    """The `source` keys for whatever is not as in a plain CSV file, with those `given`.
+
+    `columns` are names that the header is known to have.
+    """
+    given = {key: value for key, value in given.items() if value is not None}
+    pins = Pins(**given, use="draft")
+    given = {key: getattr(pins, key) for key in given}
+    table = read_table(path, optional=columns, pins=pins)
+    decimal = _decimal_marks(table)
+    return notes_of(table).found | ({"decimal": decimal} if decimal else {}) | given
+
+
+def _decimal_marks(table: pd.DataFrame) -> str | dict[str, str]:
+    separator = notes_of(table).separator
+    marks, unsettled = {}, False
+    for name, column in table.items():
+        texts = column.cat.categories.astype("str")
+        texts = texts[texts.str.contains("[.,．，]") & (texts.str.len() < 50)]
+        by_point, by_comma = both_readings(texts)
+        shown = marks_shown(texts, by_point, by_comma)
+        if len(shown) == 1:
+            marks[str(name)] = next(iter(shown))
+        unsettled |= len(shown) > 1 or (not shown and any(is_doubtful(by_point, by_comma)))
+    # Answers such as "1,2" look like decimals, so alone they do not speak for other columns.
+    if separator in (",", None):
+        return {name: mark for name, mark in marks.items() if mark == ","}
+    shared = set(marks.values())
+    if len(shared) == 1 and (not unsettled or (separator == ";" and shared == {","})):
+        return shared.pop()
+    return marks
 
 
 def variables_of(table: pd.DataFrame) -> dict[str, Variable]:

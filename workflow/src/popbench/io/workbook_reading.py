@@ -6,23 +6,22 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 
 from popbench import limits
 from popbench.errors import PopbenchError, suggestion
-from popbench.io.csv_layout import HEAD_LINES, find_layout
+from popbench.io.columns import cell_text
+from popbench.io.csv_header import HEAD_LINES, CsvHeader, find_header
 from popbench.io.csv_reading import parse_csv
 from popbench.io.formats import import_extra
-from popbench.io.names import fold
-from popbench.io.pins import Pins
-from popbench.io.reading_notes import ReadingNotes, notes_of
-from popbench.io.text import open_input
-from popbench.io.typed_cells import cell_text
+from popbench.io.pins import Pins, ReadingNotes, notes_of
+from popbench.io.text import fold, open_input
 from popbench.progress import with_progress
 
 SHEET_CELLS = 50_000_000
@@ -30,6 +29,9 @@ UNPACKED_BYTES = 2_000_000_000
 _SLOW_BYTES = 200_000_000  # the library unpacks a sheet in one call, with no progress to show
 _ROWS_AT_ONCE = 20_000
 _LINE_BREAK = re.compile(r"[\r\n]+")
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+_Range = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, column), from 0
 
 
 def read_workbook(
@@ -46,19 +48,62 @@ def read_workbook(
             names = [_named(pins.sheet, [s.name for s in sheets], path)] if pins.sheet else shown
             sheet = _only_table(book, names, [*(wanted or optional)], plain, path)
             rows = sheet.to_python(skip_empty_area=False)
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
+            merges = sheet.merged_cell_ranges or list(_opendocument_merges(path, sheet.name))
+    except (
+        calamine.CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        ElementTree.ParseError,
+    ) as error:
         raise PopbenchError(
             f"{path} is a damaged workbook, has a password, or is another kind of document "
             f"({error}). Save it again with no password, as .xlsx or CSV."
         ) from None
     place = f"{path}, sheet '{sheet.name}'"
-    header = find_layout(_as_csv(rows[: _head_rows(pins)]), wanted, optional, plain, place).names
-    marks = [pins.decimal_of(name) for name in header]
+    header = find_header(_as_csv(rows[: _head_rows(pins)]), wanted, optional, plain, place)
+    merged = _fill_merged_cells(rows, merges, header)
+    marks = [pins.decimal_of(name) for name in header.names]
     runs = with_progress(range(0, len(rows), _ROWS_AT_ONCE), f"Reading {path}")
     data = b"".join(_as_csv(rows[start : start + _ROWS_AT_ONCE], marks) for start in runs)
     table = parse_csv(data, place, wanted, optional, plain).rename_axis("row")
     found = {"sheet": sheet.name, **notes_of(table).found}
-    return ReadingNotes(pins, found=found).attach(table)
+    return ReadingNotes(pins, found=found, merged=merged).attach(table)
+
+
+def _fill_merged_cells(
+    rows: list[list[Any]], merges: list[_Range], header: CsvHeader
+) -> dict[str, str]:
+    """A cell that is merged down a column is each of those rows' own, as the sheet shows it.
+
+    Returns the first such cells of each column, by its folded name.
+    """
+    from xlsxwriter.utility import xl_range
+
+    merged: dict[str, str] = {}
+    for (top, left), (bottom, _) in sorted(merges):
+        if header.last_line <= top < len(rows) and left < len(header.names):
+            # A row with nothing of its own is a gap, such as the foot of a tall note.
+            for row in filter(lambda row: set(row) != {""}, rows[top + 1 : bottom + 1]):
+                row[left] = rows[top][left]
+                merged.setdefault(fold(header.names[left]), xl_range(top, left, bottom, left))
+    return merged
+
+
+def _opendocument_merges(path: str | Path, sheet: str) -> Iterator[_Range]:
+    """calamine lists the merged cells of .xlsx and .xls files alone."""
+    if not (zipfile.is_zipfile(path) and (part := zipfile.Path(path, "content.xml")).exists()):
+        return
+    if b"number-rows-spanned" not in (content := part.read_bytes()):
+        return
+    for table in ElementTree.fromstring(content).iter(f"{_ODS}table"):
+        top = 0
+        for row in table.iter(f"{_ODS}table-row") if table.get(f"{_ODS}name") == sheet else ():
+            left = 0
+            for cell in row:
+                if (height := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
+                    yield (top, left), (top + height - 1, left)
+                left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+            top += int(row.get(f"{_ODS}number-rows-repeated", 1))
 
 
 def _check_size(path: str | Path) -> None:
@@ -71,7 +116,7 @@ def _check_size(path: str | Path) -> None:
         limits.check(f"Unpacked bytes in {path}", size, UNPACKED_BYTES, fix)
         if size > _SLOW_BYTES:
             print(f"Unpacking {path}, a large workbook. CSV is quicker.", file=sys.stderr)
-        for name in filter(re.compile(r"xl/worksheets/.*\.xml$").match, archive.namelist()):
+        for name in filter(re.compile(r"(.*/)?worksheets/.*\.xml$").match, archive.namelist()):
             with archive.open(name) as member:
                 corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', member.read(4096))
             if corner:
@@ -99,10 +144,10 @@ def _only_table(
     def has_columns(sheet: Any) -> bool:
         head = sheet.to_python(skip_empty_area=False, nrows=_head_rows(pins))
         try:
-            layout = find_layout(_as_csv(head), columns, (), replace(pins, use="public"), path)
+            header = find_header(_as_csv(head), columns, (), replace(pins, use="public"), path)
         except PopbenchError:
             return False
-        return needed <= set(map(fold, layout.names))
+        return needed <= set(map(fold, header.names))
 
     fitting = sheets if len(sheets) == 1 else list(filter(has_columns, sheets))
     if len(fitting) == 1:

@@ -13,8 +13,7 @@ from popbench.config.study import StudyConfig
 from popbench.config.table_source import TableSource
 from popbench.data.population import Population
 from popbench.datasets.origins import dataset_label
-from popbench.datasets.people import columns_of
-from popbench.datasets.reading import read_people
+from popbench.datasets.people import columns_of, read_people
 from popbench.datasets.schemas import build_schema
 from popbench.datasets.sources import caveats, load_population, population_from_table
 from popbench.datasets.workloads import chosen_workloads, release_workload

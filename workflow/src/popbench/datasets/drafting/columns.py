@@ -8,7 +8,7 @@ import pandas as pd
 
 from popbench.data.labels import without_point
 from popbench.errors import PopbenchError
-from popbench.io.reading_notes import Variable
+from popbench.io.pins import Variable
 from popbench.io.tables import parse_cells, variables_of
 from popbench.io.text import fold
 

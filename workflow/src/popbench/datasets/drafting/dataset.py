@@ -24,7 +24,7 @@ from popbench.datasets.drafting.from_codebook import covering
 from popbench.datasets.drafting.regions import draft_regions
 from popbench.datasets.drafting.selection import choose_features
 from popbench.datasets.people import household_numbers
-from popbench.datasets.reading import counts_of
+from popbench.datasets.people import counts_of
 from popbench.errors import PopbenchError
 
 _A_COUNT = "it looks like a count of people; see --count"

@@ -14,7 +14,7 @@ from popbench.datasets.sources import load_population
 from popbench.errors import PopbenchError
 from popbench.io.columns import choose_columns
 from popbench.io.files import atomic_path
-from popbench.io.inference import infer_pins
+from popbench.io.tables import infer_pins
 from popbench.io.tables import read_table
 
 
