@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from popbench.cli import main
 from popbench.config.dataset import DatasetConfig
 from popbench.config.loading import load_config, read_config_file
-from popbench.datasets.drafting.config_text import config_text
 from popbench.datasets.drafting.draft import Draft, Drafted, Regions
+from popbench.datasets.drafting.writing import config_text
 from popbench.datasets.sources import caveats, load_population
 from popbench.datasets.workloads import study_workloads
 from popbench.io.text import clean

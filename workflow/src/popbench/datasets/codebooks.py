@@ -170,6 +170,8 @@ def _add_plain_value(entry: Definition, value: str, label: str) -> None:
 
 
 def _range(first: Any, last: Any) -> tuple[float, float]:
+    if float(last) < float(first) <= 0:
+        first, last = last, first  # losses are listed by size, as from -1 to -19999
     if not float(first) <= float(last):
         raise ValueError(f"the range from {first} to {last} is empty")
     return float(first), float(last)

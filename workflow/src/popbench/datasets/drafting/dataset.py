@@ -1,4 +1,4 @@
-"""What a table suggests for a dataset's block of the config."""
+"""What a table suggests for a dataset's block of the config, and why a column is left out."""
 
 import math
 import re
@@ -11,24 +11,26 @@ import numpy as np
 import pandas as pd
 
 from popbench import limits
-from popbench.datasets.drafting import rows, weights
+from popbench.datasets.acs.recipes import STATE_FEATURES
+from popbench.datasets.drafting import names, rows, weights
 from popbench.datasets.drafting.columns import Column, all_differ
 from popbench.datasets.drafting.draft import (
     Choices,
     Draft,
+    Drafted,
     DraftedHousehold,
+    LeftOut,
     Remarks,
 )
-from popbench.datasets.drafting.features import ENOUGH
-from popbench.datasets.drafting.from_codebook import covering
+from popbench.datasets.drafting.features import ENOUGH, codebook_feature, covering, draft_feature
 from popbench.datasets.drafting.regions import draft_regions
-from popbench.datasets.drafting.selection import choose_features
-from popbench.datasets.people import household_numbers
-from popbench.datasets.people import counts_of
+from popbench.datasets.people import counts_of, household_numbers
 from popbench.errors import PopbenchError
+from popbench.progress import with_progress
 
 _A_COUNT = "it looks like a count of people; see --count"
 _PUBLIC_HOUSEHOLD_SIZE = 20  # the most that the Census's files hold
+_MOST_FEATURES = 40
 
 
 def draft_dataset(table: pd.DataFrame, source: dict[str, Any], choices: Choices) -> Draft:
@@ -51,7 +53,7 @@ def draft_dataset(table: pd.DataFrame, source: dict[str, Any], choices: Choices)
     weight = choices.weight if count else weights.choose_weight(found, choices, remarks)
     free = [column for column in free if column.name != weight]
 
-    features, left_out = choose_features(free, reasons, region, choices, path)
+    features, left_out = _choose_features(free, reasons, region, choices, path)
     if choices.codebook is not None:
         features = {name: covering(f, columns[name], remarks) for name, f in features.items()}
     if count:
@@ -146,3 +148,57 @@ def _household(
     # Where households are protected, noise grows with the largest size.
     size = largest if choices.unit == "household" else max(10, 5 * math.ceil(largest / 5))
     return DraftedHousehold(name, size, shared, choices.unit)
+
+
+def _choose_features(
+    columns: Sequence[Column],
+    reasons: dict[str, str],
+    region: np.ndarray,
+    choices: Choices,
+    path: str,
+) -> tuple[dict[str, Drafted], dict[str, str]]:
+    features, left_out = {}, {}
+    for column in with_progress(columns, "Drafting features"):
+        name, is_wanted = column.name, column.name in choices.features
+        found: Drafted | LeftOut
+        if choices.features and not is_wanted:
+            found = LeftOut("not named by --feature")
+        elif name in reasons and not is_wanted:
+            found = LeftOut(reasons[name])
+        elif choices.codebook is not None:
+            found = codebook_feature(name, choices.codebook.entry(name), is_wanted=is_wanted)
+        else:
+            found = draft_feature(column, is_wanted=is_wanted)
+            if isinstance(found, Drafted) and not is_wanted:
+                found = _unless_idle(found, column, region)
+        if isinstance(found, Drafted):
+            features[name] = found
+        elif is_wanted:
+            raise PopbenchError(f"{path}: '{name}' cannot be a feature: {found.reason}.")
+        else:
+            left_out[name] = found.reason
+    if not features:
+        why = "".join(f" '{name}': {reason}." for name, reason in list(left_out.items())[:10])
+        raise PopbenchError(
+            f"{path} has no column that can be a feature.{why} It needs one row for each "
+            "person, with a column of categories or numbers beside the region."
+        )
+    if not choices.features:
+        for name in sorted(features, key=_is_unfamiliar)[_MOST_FEATURES:]:
+            del features[name]
+            left_out[name] = f"a first study keeps to {_MOST_FEATURES} features"
+    return features, left_out
+
+
+def _is_unfamiliar(name: str) -> bool:
+    return not (name in names.AGE or name in names.SEX or name.upper() in STATE_FEATURES)
+
+
+def _unless_idle(feature: Drafted, column: Column, region: np.ndarray) -> Drafted | LeftOut:
+    if re.fullmatch(r"(.* )?\(column \d+\)", column.name):
+        return LeftOut("it has no name of its own in the header")
+    if column.n_people >= ENOUGH and len(column.texts) + column.has_blanks == 1:
+        return LeftOut("every row has the same value")
+    if len(region) >= ENOUGH * (region.max() + 1) and column.is_constant_within(region):
+        return LeftOut("the region alone decides it")
+    return feature

@@ -48,6 +48,7 @@ SURVEY_WEIGHT = Kind(
     r"|gewichtung(sfaktor)?|peso_(amostral|muestral|campionario)|poids_?(de_)?sondage"
     r"|v005|rb050|pb040|权重|權重|ウェイト|가중치"
 )
+WEIGHT_IN_MILLIONTHS = Kind("([hm]?v|d|hiv)0?05|hv028")  # in the Demographic and Health Surveys
 # Names that may also mean a body's weight, or some other factor.
 PLAIN_WEIGHT = Kind(f"({_WT}|peso|poids|gewicht|vikt|vekt|waga|paino|вес)s?_?\\d*")
 PERHAPS_WEIGHT = Kind(
@@ -120,10 +121,22 @@ WRITE_IN = Kind(
         "|otra|especifique|autres?|precise[rz]|sonstige[sr]?|outros?|altro|anders|其他|その他"
     )
 )
+NO_ANSWER = Kind(
+    r"(n_a|niu|not_(applicable|in_universe|stated|known|reported|available|identifi(ed|able))"
+    r"|inapplicable|unknown|missing)(_.*)?|(.*_)?not_applicable|na|nan|null|none|refused"
+    r"|no_(answer|aplica)|unbekannt|inconnu|desconocido|ignorado"
+)
 TOTAL = Kind(
     r"(grand_)?tota(l|le|al|lt|ls)|all(_(ages|persons|people|races|sexes))?|both(_sexes)?|todos"
     r"|ambos(_sexos)?|ensemble|insgesamt|gesamt|zusammen|ogołem|всего|合计|总计|総数"
 )
+
+
+def implied_decimals(description: str) -> int:
+    """As in 'Final weight (4 implied decimals)'; 0 if it says nothing of them."""
+    words = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
+    found = re.search(rf"\b([1-9]|{'|'.join(words)}) (implied )?decimal", description.lower())
+    return 0 if not found else int(found[1]) if found[1].isdigit() else words.index(found[1]) + 1
 
 
 def is_end_of_scale(label: str) -> bool:

@@ -37,6 +37,16 @@ def no_answer_codes(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
     for index in np.flatnonzero(counts >= _HEAPED_SHARE * counts.sum()).tolist():
         if _ODD_CODE.fullmatch(plain_number(numbers[index])) and _is_heaped(counts, index):
             is_code[index] = True
+    return is_code | heaped_negatives(numbers, counts)
+
+
+def heaped_negatives(numbers: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Codes among losses. The Census's API gives 'not asked' the number just below the range."""
+    is_code, negative = np.zeros(len(numbers), dtype=bool), counts[numbers < 0]
+    for index in np.flatnonzero(negative >= _HEAPED_SHARE * counts.sum()).tolist():
+        # Real losses heap at round numbers too, but not at the very end.
+        is_odd = numbers[index] % 1 == 0 and (index == 0 or numbers[index] % 5 != 0)
+        is_code[index] = is_odd and _is_heaped(negative, index)
     return is_code
 
 

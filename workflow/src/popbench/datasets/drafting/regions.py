@@ -13,11 +13,13 @@ from popbench.data.hierarchy import RegionPath
 from popbench.data.labels import Matcher
 from popbench.datasets.drafting.columns import Column, in_order, usual_spellings
 from popbench.datasets.drafting.draft import Choices, Regions, Remarks
-from popbench.datasets.drafting.names import words_of
+from popbench.datasets.drafting.names import NO_ANSWER, words_of
 from popbench.datasets.hierarchies import build_hierarchy
 from popbench.errors import PopbenchError
+from popbench.io.pins import Variable
 
 _MOST_COMPARED = 100_000
+_MOST_CODES = 3  # more negative numbers than this are places, as on a grid
 
 
 def draft_regions(
@@ -26,6 +28,10 @@ def draft_regions(
     """The regions, and a number for each row's region."""
     region, leaves = _leaves(columns, remarks)
     names = [column.name for column in columns]
+    for depth, column in enumerate(columns):
+        _remark_on_no_region(column, depth, choices, remarks)
+        if depth:
+            _remark_on_crossing(names[depth - 1], column.name, leaves, depth, remarks)
     if choices.region_list:
         hierarchy = build_hierarchy(
             [LevelConfig(column=n, file=choices.region_list) for n in names]
@@ -73,6 +79,51 @@ def _leaves(columns: Sequence[Column], remarks: Remarks) -> tuple[np.ndarray, li
         paths = [(*paths[p // len(labels)], labels[p % len(labels)]) for p in pairs.tolist()]
         _remark_on_spellings(column.name, dict(zip(written, texts, strict=True)), paths, remarks)
     return region, paths
+
+
+def _remark_on_no_region(column: Column, depth: int, choices: Choices, remarks: Remarks) -> None:
+    """A blank, or a code for 'not applicable', would be published as one more region."""
+    codes = _codes_for_no_region(column, choices)
+    if people := column.n_people - int(column.counts[~column.texts.isin(codes)].sum()):
+        unit = "rows" if column.people is None else "people"
+        cells = [*(f"'{code}'" for code in codes[:_MOST_CODES]), *["blank"] * column.has_blanks]
+        # Some places are not divided further, so a blank below the top may be meant.
+        (remarks.warnings if codes or not depth else remarks.checks).append(
+            f"{people:,} of {column.n_people:,} {unit} seem to have no region"
+            f"{' at one level' * bool(depth)}: {column.name} is {' or '.join(cells)}, which the "
+            "draft counts as a region. Unless that is meant, fill in their region, which may be in "
+            "another column or in a merged cell above, or delete them."
+        )
+
+
+def _codes_for_no_region(column: Column, choices: Choices) -> list[str]:
+    """Those that are negative, declared missing, or spelled or labelled as no answer."""
+    variable = column.variable or Variable()
+    entry = choices.codebook.entry(column.name) if choices.codebook else None
+    labels = entry.values if entry else variable.value_labels
+    declared = Matcher([*variable.missing, *(c for c in labels if labels[c] in NO_ANSWER)])
+    negative = column.texts[column.texts.str.fullmatch(r"-\d+(\.0)?")].tolist()
+    commonest = column.texts[np.argsort(-column.counts, kind="stable")[:_MOST_COMPARED]].tolist()
+    codes = [text for text in commonest if text in NO_ANSWER or declared.code(text) >= 0]
+    return in_order(list({*codes, *(negative if len(negative) <= _MOST_CODES else ())}))
+
+
+def _remark_on_crossing(
+    above: str, name: str, leaves: list[RegionPath], depth: int, remarks: Remarks
+) -> None:
+    """Codes that start again in each parent look just like areas that cross a border."""
+    parents: dict[str, list[str]] = {}
+    for path in dict.fromkeys(leaf[: depth + 1] for leaf in leaves if leaf[depth]):
+        parents.setdefault(path[-1], []).append(f"'{' / '.join(path[:-1])}'")
+    if shared := [code for code, found in parents.items() if len(found) > 1]:
+        found = parents[shared[0]]
+        more = f"; {len(shared):,} codes are in several" * (len(shared) > 1)
+        remarks.checks.append(
+            f"{name} '{shared[0]}' is in {len(found):,} regions of {above}, "
+            f"{'such as ' * (len(found) > 2)}{listed(found[:2])}{more}. Each part is drafted as a "
+            f"region of its own, which is right if the codes start again in each {above}. If it is "
+            f"one area that spans them, the columns do not nest: give --region only one of them."
+        )
 
 
 def _remark_on_spellings(

@@ -6,8 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from popbench.common.wording import counted
-from popbench.datasets.drafting import dates, names
-from popbench.datasets.drafting.columns import Column, all_differ, share_constant
+from popbench.datasets.drafting import names
+from popbench.datasets.drafting.columns import (
+    Column,
+    all_differ,
+    is_written_as_days,
+    share_constant,
+)
 from popbench.datasets.drafting.draft import Choices, Drafted, Remarks
 from popbench.datasets.drafting.features import MOST_VALUES, MOST_WHOLE_NUMBERS
 from popbench.privacy.budget import Budget
@@ -79,7 +84,7 @@ def _kind_of_group(column: Column, waves: list[Column], region: np.ndarray) -> s
         return "home" if is_home else "person" if is_person or is_panel else "group"
     if column.has_blanks or not 1.5 <= rows / distinct <= _LARGEST_GROUP:
         return None
-    if dates.is_written_as_days(column):
+    if is_written_as_days(column):
         return None
     if is_panel and column not in waves:
         return "person"

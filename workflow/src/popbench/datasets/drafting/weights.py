@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from popbench import limits
-from popbench.common.wording import listed
+from popbench.common.wording import counted, listed
 from popbench.datasets.drafting import names
 from popbench.datasets.drafting.columns import Column
 from popbench.datasets.drafting.draft import Choices, DraftedWeight, Remarks
@@ -23,6 +23,7 @@ REASONS: dict[Role, str] = {
     "replicate": "it is likely a replicate weight",
 }
 _BANDS = 5
+_PEOPLE_ON_EARTH = 1e10
 
 
 def find_weights(columns: Sequence[Column], choices: Choices) -> dict[str, Role]:
@@ -125,6 +126,7 @@ def _is_skewed(column: Column) -> bool:
 def draft_weight(column: Column, choices: Choices, path: str, remarks: Remarks) -> DraftedWeight:
     weights = read_numbers(column.table, column.name, path).to_numpy()
     weights = weights[weights > 0]
+    _warn_of_implied_decimals(column, weights, choices, remarks)
     if choices.codebook is not None:
         entry = choices.codebook.entry(column.name)
         if entry and entry.bins:
@@ -134,6 +136,32 @@ def draft_weight(column: Column, choices: Choices, path: str, remarks: Remarks) 
             return DraftedWeight(column.name, _bands_of_range(min(ends), max(ends)))
         remarks.from_rows.append(f"the codebook gives no range for the weight {column.name}")
     return DraftedWeight(column.name, _bands_of_weights(weights) if len(weights) else [0, 1])
+
+
+def _warn_of_implied_decimals(
+    column: Column, weights: np.ndarray, choices: Choices, remarks: Remarks
+) -> None:
+    """Some surveys store a weight as a whole number, with its decimal point left out."""
+    if not len(weights) or (weights % 1).any():
+        return
+    entry = choices.codebook.entry(column.name) if choices.codebook else None
+    stated = names.implied_decimals(entry.description if entry else column.description)
+    power = round(math.log10(weights.mean()))
+    # Such weights often have a mean of 1 before they are scaled.
+    is_scaled = power >= 4 and abs(weights.mean() / 10**power - 1) < 0.05
+    if column.name in names.WEIGHT_IN_MILLIONTHS and power >= 4:
+        stated = 6
+    if decimals := stated or power * is_scaled:
+        cause = f"is {'' if stated else 'likely '}stored times {10**decimals:,}"
+    elif weights.sum() > _PEOPLE_ON_EARTH:
+        cause = "is likely stored times a power of ten"
+    else:
+        return
+    remarks.warnings.append(
+        f"The weight {column.name} {cause}, with no decimal point. As drafted, "
+        f"{counted(len(weights), 'row stands', 'rows stand')} for {weights.sum():,.0f} people. "
+        "If that is too many, divide the column by that number in the file."
+    )
 
 
 def _bands_of_range(low: float, high: float) -> list[float]:
