@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from popbench import limits
 from popbench.errors import PopbenchError
+from popbench.io import csv_reading
 from popbench.io.pins import Pins
 from popbench.io.tables import read_numbers, read_table, read_text, write_table
 from popbench.io.text import clean
@@ -288,3 +289,16 @@ def test_real_file_equals_pandas_reading(real_data):
     path = real_data / "nist" / "national2019.csv"
     expected = pd.read_csv(path, dtype=str, keep_default_na=False)
     assert np.array_equal(read_table(path).to_numpy(), expected.to_numpy())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uneven_rows_across_blocks_read_as_the_csv_module_reads_them(saved, monkeypatch, seed):
+    monkeypatch.setattr(csv_reading, "_BLOCK", 64)
+    rng, text = np.random.default_rng(seed), "a,b,c,\n"
+    cells = ["1", "é", "", '"x,y"', ' "spaced"', '"two\nlines"', '"a ""b"""']
+    for row in range(300):
+        ending = rng.choice(["", ",", ",,,", ", ,", "\n", "\n,,"])
+        text += ",".join([str(row), *rng.choice(cells, 2)]) + ending + "\n"
+    _, *rows = csv.reader(io.StringIO(text), skipinitialspace=True)
+    table = read_table(saved(text), ["a", "b", "c"], pins=Pins(multiline=True))
+    assert table.to_numpy().tolist() == [row[:3] for row in rows if any(row)]

@@ -110,3 +110,7 @@ def test_regions_that_differ_in_case_are_one_and_others_get_a_warning():
     assert counts["Kings",] == 225 and len(counts) == 6
     assert "'KINGS' as 'Kings'" in result.printed
     assert "'Dona Ana' and 'Doña Ana' count as two regions, as does 1 more" in result.warnings
+
+
+def test_codes_that_need_quotes_are_listed_on_one_line(in_scratch):
+    assert 'values: ["01", "02"]' in init(people(region=["01", "02"] * 300)).text

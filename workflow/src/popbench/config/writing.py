@@ -35,7 +35,8 @@ _Representer.add_representer(list, _Representer.represent_list)
 
 def yaml_text(value: Any, *, inline: bool = False, width: int = 80) -> str:
     """A mapping has a line for each key. With `inline`, all that is below those is in brackets."""
-    node = _Representer(default_flow_style=inline or None, sort_keys=False).represent_data(value)
+    style: Any = inline or None  # None puts only the innermost blocks in brackets
+    node = _Representer(default_flow_style=style, sort_keys=False).represent_data(value)
     if isinstance(node, yaml.MappingNode):
         node.flow_style = False
     text = yaml.serialize(node, Dumper=_Emitter, allow_unicode=True, width=width)
