@@ -4,9 +4,9 @@ from pathlib import Path
 
 from popbench.config.built_in import DATASETS
 from popbench.config.dataset import (
-    AcsParquetSource,
     AcsSource,
     BlocksSource,
+    CensusSource,
     DatasetConfig,
     PumsSource,
     SimulatedSource,
@@ -14,7 +14,6 @@ from popbench.config.dataset import (
 from popbench.config.study import StudyConfig
 from popbench.config.table_source import TableSource
 from popbench.datasets.acs import recipes
-from popbench.datasets.acs.pums_files import STATE_CODES, person_file
 from popbench.io.formats import table_files
 from popbench.privacy.guarantee import Leak
 
@@ -22,12 +21,12 @@ from popbench.privacy.guarantee import Leak
 def person_files(study: StudyConfig, name: str) -> dict[str, Path]:
     """Each state's file, for a dataset of real ACS records; otherwise nothing."""
     source = study.dataset(name).source
-    if isinstance(source, AcsSource):
-        return {s: person_file(study.cache_dir, source.year, s) for s in recipes.states_of(source)}
-    if isinstance(source, AcsParquetSource):
-        folder = Path(study.data_dir) / source.folder
-        return {s: folder / f"p_{STATE_CODES[s]}.parquet" for s in recipes.states_of(source)}
-    return {}
+    if not isinstance(source, CensusSource):
+        return {}
+    return {
+        state: recipes.real_file(source, state, study.data_dir, study.cache_dir)
+        for state in recipes.states_of(source)
+    }
 
 
 def block_file(study: StudyConfig, source: BlocksSource) -> Path:

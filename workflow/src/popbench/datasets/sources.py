@@ -6,7 +6,6 @@ from dataclasses import replace
 import pandas as pd
 
 from popbench.config.dataset import (
-    AcsSource,
     BlocksSource,
     DatasetConfig,
     SimulatedSource,
@@ -69,11 +68,9 @@ def _read_population(study: StudyConfig, name: str) -> Population:
             files = {state: person_file(folder, source.year, state) for state in states_of(source)}
             return read_pums(dataset, source, files)
     files = person_files(study, name)
-    if isinstance(source, AcsSource):
-        from popbench.datasets.acs.download import fetch_person_file, verify_person_file
+    for state, path in files.items():
+        if path == person_file(study.cache_dir, source.year, state):
+            from popbench.datasets.acs.download import fetch_person_file
 
-        for state, path in files.items():
-            if not path.exists():
-                fetch_person_file(study.cache_dir, source.year, state, source.base_url)
-            verify_person_file(path)
+            fetch_person_file(study.cache_dir, source.year, state, source.base_url)
     return read_pums(dataset, source, files)
