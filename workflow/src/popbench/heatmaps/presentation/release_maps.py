@@ -97,12 +97,18 @@ def _finding(rows: pd.DataFrame) -> str:
     if first["regions"] == 1:
         return f"{first['dataset_label']} has one region, so there is no map to compare."
     top = rows[rows["metric"] == first["metric"]]
-    enough = top[top["mean"] >= _TARGET].groupby("mechanism_label", sort=False)["epsilon"].min()
+    # "From" must hold at every larger ε too.
+    missed = top["epsilon"].where(~(top["mean"] >= _TARGET), 0)
+    steady = top[top["epsilon"] > missed.groupby(top["mechanism_label"]).transform("max")]
+    enough = steady.groupby("mechanism_label", sort=False)["epsilon"].min()
     by_epsilon = [
         f"from ε = {in_full(epsilon)} with {listed(list(names.index))}"
         for epsilon, names in enough.groupby(enough)
     ]
-    if others := [name for name in top["mechanism_label"].unique() if name not in enough.index]:
+    ever = top.loc[top["mean"] >= _TARGET, "mechanism_label"].unique().tolist()
+    if lapsed := [name for name in ever if name not in enough.index]:
+        by_epsilon.append(f"at some ε but not the largest with {listed(lapsed)}")
+    if others := [name for name in top["mechanism_label"].unique() if name not in ever]:
         by_epsilon.append(f"at no ε that was run with {listed(others)}")
     return (
         f"{first['dataset_label']}, map of “{first['query']}”: on average, the top "
