@@ -9,7 +9,7 @@ import popbench
 from benchmarks import inputs
 from benchmarks.harness import Row, Timing, measure, median_of
 from popbench.mechanisms.hpd import HPD, HPDFixed, HPDGen
-from popbench.mechanisms.hpd.model import Layout
+from popbench.mechanisms.hpd.model import ValueRows
 from popbench.mechanisms.hpd.parameters import Generator
 
 # The trainers differ by rounding, which changes later selections as another seed would.
@@ -52,7 +52,7 @@ def against_plain(data: Path, variant: type[HPD], target: str) -> Row:
 @cache
 def run(data: Path) -> list[Row]:
     fixed, gen = against_plain(data, HPDFixed, "5×"), against_plain(data, HPDGen, "none")
-    mechanism, rows = HPDGen(), Layout(inputs.population(data).schema).rows
+    mechanism, rows = HPDGen(), ValueRows(inputs.population(data).schema).rows
     network = Generator(rows, mechanism.components, mechanism.network(), np.random.default_rng(0))
     flops, rate = network.flops_per_step * mechanism.rounds * mechanism.steps, matmul_rate()
     check = f"{network.flops_per_step / 1e9:.1f} GFLOP a step, at {rate / 1e9:.0f} GFLOP/s"

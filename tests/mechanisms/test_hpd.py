@@ -8,7 +8,7 @@ import popbench
 from builders import make_population, make_schema
 from popbench.mechanisms.hpd import HPDFixed, HPDGen
 from popbench.mechanisms.hpd.households import sample_households
-from popbench.mechanisms.hpd.model import Layout
+from popbench.mechanisms.hpd.model import ValueRows
 from popbench.mechanisms.hpd.rounds import train
 from popbench.mechanisms.mixture.kernels import softmax
 from popbench.mechanisms.mixture.queries import MixtureQueries
@@ -74,7 +74,7 @@ def test_each_round_spends_as_published():
 def test_sampled_households_match_the_closed_forms():
     first, *rest = POPULATION.schema.features
     schema = replace(POPULATION.schema, features=(replace(first, per_household=True), *rest))
-    layout, rng = Layout(schema), np.random.default_rng(0)
+    layout, rng = ValueRows(schema), np.random.default_rng(0)
     logits = 2 * rng.standard_normal((layout.rows, 5), dtype=np.float32)
     chances = softmax(logits, layout.offsets, np.empty_like(logits))
     records = sample_households(layout, chances, 200_000, rng)

@@ -173,9 +173,6 @@ class StudyPlan:
             yield Batch(dataset, name, epsilon, groups[group], block, key, job)
 
 
-Plan = StudyPlan
-
-
 def workload_key(dataset: str, label: str) -> str:
     return f"{slug(dataset)}/{slug(label)}"
 

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 
-class Plan(NamedTuple):
+class EliminationPlan(NamedTuple):
     cell_starts: np.ndarray  # bucket b holds these cells up to the next bucket's start
     widths: np.ndarray  # the size of each bucket's own column
     message_starts: np.ndarray  # where its message starts; messages follow the measurements
@@ -20,7 +20,9 @@ class Plan(NamedTuple):
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def infer(plan: Plan, logs: np.ndarray, conditionals: np.ndarray, shares: np.ndarray) -> None:
+def infer(
+    plan: EliminationPlan, logs: np.ndarray, conditionals: np.ndarray, shares: np.ndarray
+) -> None:
     """From potentials at the head of `logs` to conditionals and the measured cells' shares."""
     for bucket in range(len(plan.widths)):
         table = conditionals[plan.cell_starts[bucket] : plan.cell_starts[bucket + 1]]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from popbench.mechanisms.graphical.fitting import FittedModel
-from popbench.mechanisms.graphical.messages import Plan, infer
+from popbench.mechanisms.graphical.messages import EliminationPlan, infer
 from popbench.mechanisms.rounding import draw
 
 
@@ -30,7 +30,7 @@ class NativeModel(FittedModel):
             columns[column] = draw(group, table.reshape(-1, self._sizes[column]), rng)
         return columns
 
-    def _make_plan(self, measured_cells: int) -> Plan:
+    def _make_plan(self, measured_cells: int) -> EliminationPlan:
         position = {column: i for i, (column, _) in enumerate(self._buckets)}
         rows = [math.prod(self._shape(given)) for _, given in self._buckets]
         widths = np.array(self._shape(list(position)))
@@ -44,7 +44,7 @@ class NativeModel(FittedModel):
                 own, given = self._buckets[host]
                 links[host].append(first + self._cell_map((*given, own), columns))
         flat = [link for hosted in links for link in hosted]
-        return Plan(
+        return EliminationPlan(
             cell_starts=np.cumsum([0, *(widths * rows)]),
             widths=widths,
             message_starts=message_starts,

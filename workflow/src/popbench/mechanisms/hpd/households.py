@@ -3,12 +3,12 @@
 import numpy as np
 
 from popbench.data.population import Population
-from popbench.mechanisms.hpd.model import Layout
+from popbench.mechanisms.hpd.model import ValueRows
 from popbench.mechanisms.rounding import draw
 
 
 def sample_households(
-    layout: Layout, chances: np.ndarray, people: float, rng: np.random.Generator
+    layout: ValueRows, chances: np.ndarray, people: float, rng: np.random.Generator
 ) -> Population:
     mean_size = float((layout.members @ chances[layout.sizes]).mean())
     households = max(round(people / mean_size), 1)

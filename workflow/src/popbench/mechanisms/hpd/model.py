@@ -16,7 +16,7 @@ from popbench.mechanisms.mixture.queries import MixtureQueries
 from popbench.queries.workload import Workload
 
 
-class Layout:
+class ValueRows:
     """The rows of a (values, components) array: features, then regions, then sizes."""
 
     def __init__(self, schema: Schema) -> None:
@@ -38,7 +38,7 @@ class Layout:
 class Evidence:
     """All measurements so far, as shares of the noisy number of people."""
 
-    layout: Layout
+    layout: ValueRows
     people: float
     measured: Workload
     answers: np.ndarray  # (queries, regions)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from popbench.mechanisms.hpd.model import Evidence, Layout
+from popbench.mechanisms.hpd.model import Evidence, ValueRows
 from popbench.mechanisms.hpd.parameters import Generator, Tables
 from popbench.mechanisms.mixture.kernels import Adam, softmax, softmax_backward
 
 
 class Trainer:
-    def __init__(self, layout: Layout, source: Tables | Generator, learning_rate: float) -> None:
+    def __init__(self, layout: ValueRows, source: Tables | Generator, learning_rate: float) -> None:
         self._offsets = layout.offsets
         self._source = source
         self._learning_rate = learning_rate

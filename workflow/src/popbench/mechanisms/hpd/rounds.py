@@ -7,7 +7,7 @@ import numpy as np
 
 from popbench.data.population import Population
 from popbench.data.rules import rules_of
-from popbench.mechanisms.hpd.model import Evidence, Layout
+from popbench.mechanisms.hpd.model import Evidence, ValueRows
 from popbench.mechanisms.hpd.parameters import Generator, Tables
 from popbench.mechanisms.hpd.settings import Settings
 from popbench.mechanisms.hpd.tables import MeasuredTable
@@ -32,7 +32,7 @@ def train(
     settings: Settings,
 ) -> tuple[np.ndarray, Evidence]:
     """The last round's chances, and all that was measured."""
-    schema, layout = population.schema, Layout(population.schema)
+    schema, layout = population.schema, ValueRows(population.schema)
     half = ledger.total * settings.totals_share / 2
     regions, people = _measure_regions(population, ledger, half)
     # One person moves a household from one size to the next. A whole household changes one

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from popbench.mechanisms.hpd.model import Evidence, Layout
+from popbench.mechanisms.hpd.model import Evidence, ValueRows
 from popbench.mechanisms.hpd.parameters import BATCH_NORM_EPSILON, Generator, Tables
 
 _LEAST_ROWS = 128
 
 
 class Trainer:
-    def __init__(self, layout: Layout, source: Tables | Generator, learning_rate: float) -> None:
+    def __init__(self, layout: ValueRows, source: Tables | Generator, learning_rate: float) -> None:
         self._layout = layout
         self._inputs = None
         self._weights: Any = {"logits": jnp.array(source.weights)}

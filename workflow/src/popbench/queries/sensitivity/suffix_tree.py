@@ -46,13 +46,13 @@ class SuffixTree(NamedTuple):
     bearers: np.ndarray  # by group: its bearer's feature, and where `values.items` lists it
 
 
-class Layout(NamedTuple):
+class IndexedWorkload(NamedTuple):
     conditions: Conditions
     tree: SuffixTree
     loose: int
 
 
-def lay_out(workload: Workload, *, large_first: bool) -> Layout:
+def lay_out(workload: Workload, *, large_first: bool) -> IndexedWorkload:
     """Queries without conditions are left out."""
     n_conditions = len(workload.conditions)
     uses = np.bincount(workload.terms.ravel(), minlength=n_conditions + 1)
@@ -87,7 +87,7 @@ def lay_out(workload: Workload, *, large_first: bool) -> Layout:
         _lists(terms[present], np.nonzero(present)[0], n_conditions),
         present.sum(axis=1),
     )
-    return Layout(conditions, *_grow_tree(terms, conditions, family, large_first))
+    return IndexedWorkload(conditions, *_grow_tree(terms, conditions, family, large_first))
 
 
 def _kinds_of_value(conditions: list[tuple[int, ...]]) -> list[np.ndarray]:

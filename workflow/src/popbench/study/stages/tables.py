@@ -18,14 +18,14 @@ from popbench.metrics.comparison import Row
 from popbench.metrics.errors import DIFFERENCE_EDGES, histogram
 from popbench.progress import with_progress
 from popbench.study.faults import failure_in, incomplete
-from popbench.study.plan import Batch, Plan
+from popbench.study.plan import Batch, StudyPlan
 from popbench.study.provenance import CONFIDENTIAL, provenance
 from popbench.study.stored import load_errors, load_rows
 
 _TYPES = {str: pa.string(), bool: pa.bool_(), float: pa.float64()}  # any other is whole numbers
 
 
-def run(plan: Plan) -> None:
+def run(plan: StudyPlan) -> None:
     batches = [batch for batch in plan.batches.values() if failure_in(plan.scores(batch)) is None]
     if (failed := incomplete(plan)) and all(plan.mechanisms[b.mechanism].baseline for b in batches):
         raise PopbenchError(
@@ -84,7 +84,7 @@ def _typed(table: str, rows: Iterable[Row]) -> pa.Table:
     return pa.table(list(map(pa.array, columns, types)), names=list(declared))
 
 
-def _pairs(plan: Plan, batches: list[Batch], workloads: list[Row]) -> Iterator[Row]:
+def _pairs(plan: StudyPlan, batches: list[Batch], workloads: list[Row]) -> Iterator[Row]:
     """|first's error| − |second's error| for each query and node, seed by seed."""
     names = plan.study.run.paired
     places: dict[tuple[Any, ...], dict[str, Any]] = defaultdict(dict)
@@ -102,7 +102,7 @@ def _pairs(plan: Plan, batches: list[Batch], workloads: list[Row]) -> Iterator[R
                 yield dict(zip(RESULT_TABLES["paired_histogram"].columns, key, strict=False)) | row
 
 
-def _workloads(plan: Plan, batches: list[Batch]) -> Iterator[Row]:
+def _workloads(plan: StudyPlan, batches: list[Batch]) -> Iterator[Row]:
     bounds = {path for batch in batches for path in plan.bounds_for(batch)}
     for dataset, label in dict.fromkeys((b.dataset, w) for b in batches for w in b.workloads):
         first, *others = plan.workloads[label]
