@@ -12,7 +12,8 @@ from studies import ROOT, call, launched, run_here, stale_jobs, write_study
 from popbench import PopbenchError
 from popbench.config.dataset import SimulatedSource
 from popbench.datasets.acs.simulator import write_simulated_files
-from popbench.study import fingerprint, receipts
+from popbench.study import fingerprint, graph
+from popbench.study.job import run_job
 
 DATA = "my $(people).csv"
 OWN_FILES = (
@@ -44,6 +45,23 @@ def test_every_input_file_is_followed_by_content_and_not_by_date(small_study):
         assert not stale_jobs(*OWN_FILES), name
 
 
+def test_a_job_makes_what_is_missing_and_everything_when_it_is_forced(small_study):
+    run_here("run.epsilons=[1, 2]")
+    study = launched("run.epsilons=[1, 2]")
+    (job,) = study.of_rule("score")
+    files = [study.plan.scores(batch) for batch in job.batches]
+
+    def remade():
+        for file in filter(Path.exists, files):
+            os.utime(file, (0, 0))
+        run_job(study.config_file, job.rule, job.key, job.fingerprint, None)
+        return [file.stat().st_mtime > 0 for file in files]
+
+    files[1].unlink()
+    assert remade() == [False, True]
+    assert remade() == [True, True]
+
+
 def test_deleting_the_downloads_reruns_nothing(small_study):
     write_simulated_files(SimulatedSource(people_per_state=200), "resources/acs")
     run_here("run.datasets=[ny19]")
@@ -60,20 +78,20 @@ def test_a_folder_is_hashed_by_its_names_and_contents(tmp_path):
         lambda: (folder / "a").rename(folder / "b"),
     ):
         change()
-        hashes.append(receipts.content_hash(folder.parent, tmp_path))
+        hashes.append(graph.content_hash(folder.parent, tmp_path))
     assert len(set(hashes)) == 3
 
 
 def test_a_remembered_hash_is_not_used_for_a_file_of_the_same_size_and_date(tmp_path, monkeypatch):
-    monkeypatch.setattr(receipts, "_LARGE_BYTES", 0)
-    monkeypatch.setattr(receipts, "_SETTLED_SECONDS", -1)
+    monkeypatch.setattr(graph, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(graph, "_SETTLED_SECONDS", -1)
     for name in "ab":
         (tmp_path / name).write_text(name)
         os.utime(tmp_path / name, (0, 0))
-    before = receipts.content_hash(tmp_path / "a", tmp_path)
-    assert receipts.content_hash(tmp_path / "a", tmp_path) == before
+    before = graph.content_hash(tmp_path / "a", tmp_path)
+    assert graph.content_hash(tmp_path / "a", tmp_path) == before
     (tmp_path / "b").replace(tmp_path / "a")
-    assert receipts.content_hash(tmp_path / "a", tmp_path) != before
+    assert graph.content_hash(tmp_path / "a", tmp_path) != before
 
 
 def test_results_that_another_directory_overwrote_are_stale(small_study, monkeypatch):

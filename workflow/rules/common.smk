@@ -27,12 +27,16 @@ def changes(name):
     """Adds no file, but reruns a job whose code, settings or user's files have changed."""
 
     def rerun_if_stale(wildcards):
-        if workflow.is_main_process and RerunTrigger.PARAMS in workflow.rerun_triggers:
+        if workflow.is_main_process:
             job = job_of(name, wildcards)
-            by_old_name = name == "score" and any(
-                forced.name == "release" for forced in workflow.dag.forcerules
-            )
-            if by_old_name or STUDY.receipts.is_stale(job):
+            # Snakemake sees only a job's list of scores, and not that one of them is missing.
+            rerun = not all(PLAN.scores(batch).exists() for batch in job.batches)
+            if RerunTrigger.PARAMS in workflow.rerun_triggers:
+                by_old_name = name == "score" and any(
+                    forced.name == "release" for forced in workflow.dag.forcerules
+                )
+                rerun = by_old_name or STUDY.receipts.is_stale(job)
+            if rerun:
                 workflow.dag.forcefiles.add(str(job.output))
         return []
 
@@ -54,17 +58,21 @@ def minutes(name):
     return lambda wildcards: job_of(name, wildcards).runtime
 
 
+def compilers_first(wildcards):
+    return int(job_of("score", wildcards) in STUDY.compile_first)
+
+
 def workloads_of_batch(wildcards):
-    batch = PLAN.batches["/".join(wildcards)]
+    batch = job_of("score", wildcards).batches[0]
     return [PLAN.workload(batch.dataset, label) for label in batch.workloads]
 
 
 def bounds_of_batch(wildcards):
-    return PLAN.bounds_for(PLAN.batches["/".join(wildcards)])
+    return PLAN.bounds_for(job_of("score", wildcards).batches[0])
 
 
 def all_scores(wildcards):
-    return [PLAN.scores(batch) for batch in PLAN.batches.values()]
+    return [PLAN.score_list(job) for job in PLAN.score_jobs]
 
 
 def all_bounds(wildcards):

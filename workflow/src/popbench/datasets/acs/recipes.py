@@ -1,20 +1,31 @@
 """The public schemas of the ACS datasets, from the Census's data dictionary."""
 
 import math
+from pathlib import Path
 
 from popbench.config.dataset import (
+    AcsParquetSource,
+    CensusSource,
     DatasetConfig,
     FeatureConfig,
     HouseholdConfig,
     LevelConfig,
     PumsSource,
 )
-from popbench.datasets.acs import new_york
-from popbench.datasets.acs.pums_files import STATE_CODES, postal_code
+from popbench.datasets.acs.pums_files import (
+    FIRST_YEAR_OF_2020_PUMAS,
+    NY_COUNTY_PUMAS_2010,
+    NY_PUMA_GROUPS_2020,
+    STATE_CODES,
+    UNKNOWN_COUNTY,
+    person_file,
+    postal_code,
+)
 from popbench.datasets.acs.rules import ASKED_OF_ALL_FROM, dictionary_rules
 from popbench.errors import PopbenchError, suggestion
 
 COVERAGE_ROWS_PER_STATE = 10_000
+# The limits of folktables' `public_coverage_filter`, which the recipe applies.
 COVERAGE_AGE_BELOW = 65
 COVERAGE_MAX_INCOME = 30_000
 STATE_MAX_HOUSEHOLD = 10
@@ -86,6 +97,15 @@ def states_of(source: PumsSource) -> list[str]:
     return ["NY"] if source.recipe == "state" else [s for s in STATE_CODES if s != "DC"]
 
 
+def real_file(source: CensusSource, state: str, data_dir: str, cache_dir: str) -> Path:
+    """The state's Parquet file if there is one, or else the place of its download."""
+    if isinstance(source, AcsParquetSource):
+        local = Path(data_dir, source.folder, f"p_{STATE_CODES[state]}.parquet")
+        if local.exists() or not source.has_year:
+            return local
+    return person_file(cache_dir, source.year, state)
+
+
 def rows_per_state(source: PumsSource) -> int | None:
     default = COVERAGE_ROWS_PER_STATE if source.recipe == "coverage" else None
     return source.rows_per_state or default
@@ -125,10 +145,10 @@ def declared_hierarchy(source: PumsSource) -> list[LevelConfig]:
         return [LevelConfig(column="STATE", values=[STATE_CODES[state] for state in states])]
     if source.recipe != "state" or states != ["NY"]:
         return []
-    if source.year >= new_york.FIRST_YEAR_OF_2020_PUMAS:
-        groups = [f"{group:03}" for group in new_york.PUMA_GROUPS_2020]
+    if source.year >= FIRST_YEAR_OF_2020_PUMAS:
+        groups = [f"{group:03}" for group in NY_PUMA_GROUPS_2020]
         return [LevelConfig(column="PUMA_GROUP", values=groups)]
-    counties = [new_york.UNKNOWN_COUNTY, *new_york.COUNTY_PUMAS_2010]
+    counties = [UNKNOWN_COUNTY, *NY_COUNTY_PUMAS_2010]
     return [LevelConfig(column="COUNTY", values=[f"{county:03}" for county in counties])]
 
 

@@ -2,9 +2,8 @@
 
 from itertools import pairwise
 
-from popbench.common.intervals import BySeed, Estimate, difference, mean, ratio
-from popbench.reporting.findings.histograms import signs
-from popbench.reporting.view import ByEpsilon, Case, Entrant, StudyView, Unsupported, rows_of
+from popbench.common.intervals import BySeed, SeedStatistic, difference, mean, ratio
+from popbench.reporting.view import ByEpsilon, Case, Entrant, StudyView, Unsupported, rows_of, signs
 
 PAPER_EPSILONS = (0.125, 0.25, 0.5, 1.0, 2.0, 3.0)
 PAPER_QUERIES = {1: 137, 2: 1295, 3: 3196}
@@ -12,7 +11,7 @@ HPD = ("hpd_fixed", "hpd_gen")
 SYNTHESIZERS = ("mst", *HPD)
 QUALITY_SIGNS = {"ind": -1, "pair": -1, "corr": 1}  # +1 where higher is better
 
-Comparisons = dict[str, Estimate]  # by where each was made
+Comparisons = dict[str, SeedStatistic]  # by where each was made
 
 
 class ClaimScores:

@@ -10,14 +10,24 @@ from popbench.reporting.figures.charts import (
     Series,
     Spread,
     against_epsilon,
+    cells_only,
     columns_for,
     curve,
     datasets_of,
     epsilon_axis,
     heading,
 )
-from popbench.reporting.findings.histograms import cumulative, signs
-from popbench.reporting.view import ZEROS, Case, Entrant, StudyView, Unsupported, nearest, rows_of
+from popbench.reporting.view import (
+    ZEROS,
+    Case,
+    Entrant,
+    StudyView,
+    Unsupported,
+    cumulative,
+    nearest,
+    rows_of,
+    signs,
+)
 
 NO_UNKNOWN = (
     "No workload here has unknown (out-of-distribution) queries: an own workload has none, and a "
@@ -99,6 +109,7 @@ def error_distributions(view: StudyView) -> Chart:
         panels,
         len(epsilons),
         [dataset],
+        cells_only(view, view.featured_cases(dataset)),
     )
 
 
@@ -138,6 +149,7 @@ def paired_differences(view: StudyView) -> Chart:
         panels,
         min(-(-len(cases) // draws), 4),
         datasets[:1],
+        cells_only(view, cases),
         key=f"A: {first.marked}.  B: {second.marked}.",
     )
 

@@ -13,11 +13,18 @@ from popbench.reporting.figures import decision_charts
 from popbench.reporting.figures.catalogue import chart
 from popbench.reporting.figures.names import FIGURES
 from popbench.reporting.findings.decision import Decision, decisions
-from popbench.reporting.findings.regions import region_scores
+from popbench.reporting.findings.recommendation import next_steps
+from popbench.reporting.findings.weak_spots import region_scores
 from popbench.reporting.html.page import PageTable, linked
 from popbench.reporting.html.pictures import Draughtsman, picture
-from popbench.reporting.html.sections import checks, comparison, paper, record, weak_spots
-from popbench.reporting.html.sections.epsilon import epsilon_section
+from popbench.reporting.html.sections import (
+    alternatives,
+    comparison,
+    paper,
+    record,
+    small_groups,
+    weak_spots,
+)
 from popbench.reporting.html.sections.example import example_section
 from popbench.reporting.html.sections.summary import summary
 from popbench.reporting.results import read_versioned
@@ -32,13 +39,15 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
     )
     environment.filters["linked"] = linked
     datasets = study["datasets"].values()
+    view = StudyView.of(tables, for_page=True) if datasets else None
+    decided = decisions(view) if view else []
     return environment.get_template("report.html").render(
         title=study["title"] or "Private releases of population counts, compared",
         confidential=study["confidential"],
         simulated=listed(facts["label"] for facts in datasets if facts["simulated"]),
         all_simulated=all(facts["simulated"] for facts in datasets),
-        results=_results(tables, figures) if datasets else None,
-        maps=[_map(folder) for folder in maps],
+        results=_results(view, decided, tables, figures) if view else None,
+        maps=[_map(folder, view, decided) for folder in maps],
         provenance=record.provenance_tables(study),
         config=yaml.safe_dump(
             study["config"], allow_unicode=True, sort_keys=False, default_flow_style=None
@@ -46,16 +55,17 @@ def render(study: dict[str, Any], tables: Path, figures: Path, maps: list[Path])
     )
 
 
-def _results(tables: Path, figures: Path) -> dict[str, Any]:
-    view = StudyView.of(tables, for_page=True)
-    draughtsman, decided = Draughtsman(view), decisions(view)
+def _results(
+    view: StudyView, decided: list[Decision], tables: Path, figures: Path
+) -> dict[str, Any]:
+    draughtsman = Draughtsman(view)
     stored = read_versioned(tables / "guarantees.json")["guarantees"]
     unguaranteed = (e.label for e in view.entrants if not e.guaranteed and not e.baseline)
     undecided = view.datasets.keys() - {decision.case.dataset for decision in decided}
     names = with_progress(FIGURES, "Writing the report")
     return {
         "incomplete": record.missing_releases(view),
-        "decisions": [_decision(view, each, draughtsman, tables) for each in decided],
+        "decisions": [_decision(view, each, draughtsman, stored, tables) for each in decided],
         "undecided": listed(view.label(name) for name in view.datasets if name in undecided),
         "entrants": view.entrants,
         "answers": comparison.answers(view),
@@ -73,21 +83,29 @@ def _results(tables: Path, figures: Path) -> dict[str, Any]:
 
 
 def _decision(
-    view: StudyView, decision: Decision, draughtsman: Draughtsman, tables: Path
+    view: StudyView,
+    decision: Decision,
+    draughtsman: Draughtsman,
+    stored: list[dict[str, Any]],
+    tables: Path,
 ) -> dict[str, Any]:
     goal, scores = decision.goal, region_scores(view, decision)
+    guarantee = record.statement_of(stored, decision)
     found = {
         "dataset": view.label(decision.case.dataset),
         "chosen": decision.chosen,
         "recommends": decision.recommends,
         "goal": goal,
         "has_unguaranteed": any(not each.entrant.guaranteed for each in decision.outcomes),
-        "summary": summary(view, decision, scores, tables / "config.yaml"),
-        "epsilon": epsilon_section(view, decision),
+        "summary": summary(view, decision, scores, guarantee, tables / "config.yaml"),
+        "next_steps": next_steps(decision),
+        "epsilon": alternatives.epsilon_section(view, decision),
         "example": example_section(view, decision),
-        "errors": checks.error_table(view, decision),
-        "soundness": checks.soundness_table(view, decision),
-        "coverage": checks.coverage_tables(view, decision),
+        "errors": alternatives.error_table(view, decision),
+        "soundness": alternatives.soundness_table(view, decision),
+        "small": small_groups.small_groups_section(view, decision),
+        "coverage": small_groups.coverage_blocks(view, decision),
+        "has_old_margins": view.results.by_true_size.empty and not view.results.coverage.empty,
         **dict.fromkeys(["target_chart", "tables", "regions", "size_chart"]),
     }
     if goal:
@@ -102,18 +120,16 @@ def _decision(
     return found
 
 
-def _map(folder: Path) -> dict[str, Any]:
+def _map(folder: Path, view: StudyView | None, decided: list[Decision]) -> dict[str, Any]:
     path = folder / "summary.json"
     summary = read_versioned(path)
+    colours = weak_spots.colour_verdicts(view, decided, folder / "utility.csv") if view else []
     try:
         return {
             "title": summary["title"],
-            "findings": summary["findings"],
+            "findings": [*summary["findings"], *colours],
             "pictures": [picture(folder / f["file"], f["caption"]) for f in summary["figures"]],
-            "tables": [
-                PageTable(t["caption"], t["columns"], t["rows"], stacks=len(t["columns"]) > 3)
-                for t in summary["tables"]
-            ],
+            "tables": [PageTable(t["caption"], t["columns"], t["rows"]) for t in summary["tables"]],
         }
     except KeyError as key:
         raise PopbenchError(f"{path} lacks the key {key}. Delete its folder and rerun.") from None
