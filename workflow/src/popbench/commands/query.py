@@ -35,6 +35,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mean", metavar="FEATURE", help="add the mean of a binned feature")
     parser.add_argument("--median", metavar="FEATURE", help="add the median of a binned feature")
     parser.add_argument(
+        "--unbiased",
+        action="store_true",
+        help="give estimates from the noisy measurements, with standard errors, in place of counts",
+    )
+    parser.add_argument(
         "--region",
         action="append",
         default=[],
@@ -58,7 +63,12 @@ def main(arguments: argparse.Namespace) -> None:
     options = {key: getattr(arguments, key) for key in ("down_to", "mean", "median")}
     options |= {"universe": universe, "groups": groups}
     notes = write_further_table(
-        Path(arguments.release), arguments.table, options, arguments.out, arguments.region
+        Path(arguments.release),
+        arguments.table,
+        options,
+        arguments.out,
+        arguments.region,
+        arguments.unbiased,
     )
     print(f"Wrote {arguments.out}. It comes from the release alone, so no budget was spent.")
     for note in notes:

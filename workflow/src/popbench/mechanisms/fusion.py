@@ -15,6 +15,7 @@ from popbench.queries.tallies import loose_queries
 from popbench.queries.workload import Workload
 
 MOST_VALUES = 3_000
+_TOTAL_PRIORITY = 7  # the plan does not know that the model makes the other errors smaller
 _MOST_LOOSE = 100_000
 
 
@@ -42,7 +43,11 @@ class Fusion(Preset):
         if loose:
             # An error in the population spreads to every query, by the share that satisfies it.
             tables.append(
-                Table("total", (), priority=typical_overlap(Workload(schema, tuple(loose))))
+                Table(
+                    "total",
+                    (),
+                    priority=_TOTAL_PRIORITY * typical_overlap(Workload(schema, tuple(loose))),
+                )
             )
         elif all(table.finest(schema) < schema.hierarchy.n_levels - 1 for table in tables):
             tables.append(Table("total", (), priority=1 / (1 + sum(t.size for t in tables))))

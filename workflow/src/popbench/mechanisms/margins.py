@@ -15,7 +15,3 @@ class Margins(ABC):
     @abstractmethod
     def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None:
         """(queries, nodes) integer bounds on the true counts, or None if it cannot say."""
-
-    def arrays(self) -> dict[str, np.ndarray] | None:
-        """What a release folder must keep to give intervals for later queries, if it can."""
-        return None

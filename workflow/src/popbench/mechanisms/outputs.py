@@ -1,6 +1,7 @@
 """What a mechanism returns: noisy tables or synthetic records, behind one interface."""
 
 from abc import ABC, abstractmethod
+from typing import Protocol
 
 import numpy as np
 
@@ -11,11 +12,16 @@ from popbench.queries.counting import count
 from popbench.queries.workload import Workload
 
 
+class Storable(Protocol):
+    def arrays(self) -> dict[str, np.ndarray]: ...
+
+
 class Output(ABC):
     """What a mechanism makes."""
 
     records: Population | None = None
     margins: Margins | None = None
+    measurements: Storable | None = None  # the unbiased ones, which a release keeps
     notes: tuple[str, ...] = ()  # sentences for the guarantee that only the run could know
     # Plain sentences for readers, such as which tables rest mostly on a model. They reach the
     # release's notes and its workbook's cover, so they must not look at the private data.

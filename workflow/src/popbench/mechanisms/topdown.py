@@ -115,6 +115,7 @@ class ZcdpTopDown(TopDown):
     """The synthesizers' ρ over the whole workload: σ² = L·m/2ρ."""
 
     label: ClassVar[str] = "TopDown (zCDP)"
+    measures_only_counts: ClassVar[bool] = True
 
     def measure(
         self, counts: np.ndarray, workload: Workload, ledger: Ledger, cost: float, purpose: str

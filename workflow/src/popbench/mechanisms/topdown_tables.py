@@ -14,6 +14,7 @@ class TopDownTables(Preset):
     """The engine without a prior."""
 
     label: ClassVar[str] = "TopDown (tables)"
+    measures_only_counts: ClassVar[bool] = True
     needs_tables: ClassVar[bool] = True
     seconds_per_release: ClassVar[float] = 5.0
 

@@ -12,7 +12,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from popbench.common.wording import counted
 from popbench.data.population import Population
 from popbench.mechanisms.outputs import Output
 from popbench.privacy.ledger import Accounting, Ledger
@@ -26,12 +25,6 @@ _BYPASSED = (
     "Given the same noisy measurements of other people, the mechanism made another release, so "
     "it reads the data outside the ledger, or has randomness that is not from `rng`."
 )
-# Each hands the ledger nothing but counts of people in cells that were fixed beforehand.
-_ONLY_COUNTS = {
-    "popbench.mechanisms.topdown.ZcdpTopDown",
-    "popbench.mechanisms.topdown_tables.TopDownTables",
-}
-_TABLE = re.compile(r"table '(.*)' for (?:each .*|the whole)", re.DOTALL)
 _COLUMNS = re.compile(r"(?:round \d+: )?columns? ([\d ×(),]+)")
 
 
@@ -85,30 +78,18 @@ class Vetting:
 
 def measures_only_counts(mechanism: object) -> bool:
     """Not inherited, since a subclass may measure more."""
-    kind = type(mechanism)
-    is_proven = f"{kind.__module__}.{kind.__name__}" in _ONLY_COUNTS
-    return is_proven or bool(vars(kind).get("measures_only_counts"))
+    return bool(vars(type(mechanism)).get("measures_only_counts"))
 
 
 def measured_tables(ledger: Ledger, workload: Workload) -> tuple[str, ...]:
-    """The tables that the ledger's purposes name, in the user's words."""
+    """The tables of columns that the ledger's purposes name, in the user's words."""
     schema, found = workload.schema, []
     names = [*(feature.name for feature in schema.features), *schema.hierarchy.columns[-1:]]
     for entry in ledger.entries:
-        if table := _TABLE.fullmatch(entry.purpose):
-            found.append(table[1])
-        elif columns := _COLUMNS.fullmatch(entry.purpose):
+        if columns := _COLUMNS.fullmatch(entry.purpose):
             numbers = map(int, re.findall(r"\d+", columns[1]))
             found.append(" by ".join(names[n] for n in numbers if n < len(names)))
-        elif entry.purpose.startswith("sketch of the known queries"):
-            cells = {cell for table in workload.tables for cell in table.cells}
-            found += [table.name for table in workload.tables]
-            if loose := len(set(workload.queries) - cells):
-                found.append(f"{counted(loose, 'query', 'queries')} of the workload")
-    # A margin that is measured beside its table is called "table, features".
-    margins = tuple(f"{table.name}, " for table in workload.tables if table.name in found)
-    own = {table.name for table in workload.tables}
-    return tuple(n for n in dict.fromkeys(found) if n in own or (n and not n.startswith(margins)))
+    return tuple(filter(None, dict.fromkeys(found)))
 
 
 class _Diverged(Exception):

@@ -1,15 +1,18 @@
 """What a release holds, whether it was just made or is read back from its folder."""
 
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from popbench.data.population import Population
-from popbench.data.schema import Query, Schema
+from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Release
+from popbench.mechanisms.engine.intervals import MeasuredMargins
+from popbench.mechanisms.engine.least_squares import LeastSquares
+from popbench.mechanisms.engine.measurements import Measurements
 from popbench.queries.conditions import amounts
 from popbench.queries.counting import count
 from popbench.queries.derivation import derive, tables_among
@@ -62,6 +65,24 @@ class TableCounts:
         return self.mean is None and has_middles(self.schema, self.table)
 
 
+@dataclass(frozen=True, eq=False)
+class UnbiasedCounts:
+    """One table's estimates from the noisy measurements, each over (rows, first nodes)."""
+
+    schema: Schema
+    table: Table
+    estimates: np.ndarray
+    errors: np.ndarray
+
+    @property
+    def n_nodes(self) -> int:
+        return int(self.estimates.shape[1])
+
+    def columns(self, nodes: slice = slice(None)) -> dict[str, np.ndarray]:
+        both = {"estimate": self.estimates, "std_error": self.errors}
+        return {name: values[:, nodes].round(3) + 0.0 for name, values in both.items()}
+
+
 class Contents:
     """Here, a release with nothing but records. Subclasses add counts and margins of error."""
 
@@ -80,6 +101,10 @@ class Contents:
 
     def interval(self, workload: Workload) -> Interval | None:
         """90% bounds over (queries, nodes), perhaps for the coarser levels alone."""
+        return None
+
+    def unbiased(self, workload: Workload) -> Interval | None:
+        """(queries, nodes) estimates and standard errors, NaN where nothing measured them."""
         return None
 
     @cached_property
@@ -154,53 +179,15 @@ class MadeContents(Contents):
         return measured_mean(self.schema, table, cells, measured)
 
     def interval(self, workload: Workload) -> Interval | None:
-        if (bounds := self._own_interval(workload)) is None:
-            return None
-        low, high = bounds[0].copy(), bounds[1].copy()
-        for row, query in enumerate(map(self.schema.plainest, workload.queries)):
-            if (shared := self._shared_intervals.get(query)) is not None:
-                low[row, : shared.shape[1]], high[row, : shared.shape[1]] = shared
-        return low, high
+        return self.release.interval(workload)
 
-    def _own_interval(self, workload: Workload) -> Interval | None:
-        """The mechanism's, or for a table that hides the axis of its median, its cells' added up.
+    def unbiased(self, workload: Workload) -> Interval | None:
+        measurements = self.release.output.measurements
+        return measurements and margins_from(self.schema, measurements.arrays()).unbiased(workload)
 
-        That errs on the wide side. Adding their reaches in squares covers too little where counts
-        are small, since their errors then lean the same way.
-        """
-        if (bounds := self.release.interval(workload)) is not None:
-            return bounds
-        for table in self.workload.tables:
-            if table.shown is table or table.shown.rows != workload.queries:
-                continue
-            if bounds := self.release.interval(Workload(self.schema, table.cells)):
-                sums = (derive(self.schema, table.shown, table, bound) for bound in bounds)
-                low, high = map(table.shown.with_margins, sums)
-                return low, high
-        return None
 
-    @cached_property
-    def _shared_intervals(self) -> dict[Query, np.ndarray]:
-        """(2, nodes) for each count that is shown twice: the least interval that holds both."""
-        schema, workload = self.schema, self.workload
-        places = [(table.finest(schema), table.shown.rows) for table in workload.tables]
-        shown = {query for _, rows in places for query in rows}
-        others: dict[int, list[Query]] = {}
-        for query, depth in zip(workload.queries, workload.depths.tolist(), strict=True):
-            if query not in shown:
-                others.setdefault(depth, []).append(query)
-        places += [(depth, tuple(queries)) for depth, queries in others.items()]
-        uses = Counter(query for _, rows in places for query in set(map(schema.plainest, rows)))
-        shared: dict[Query, np.ndarray] = {}
-        for depth, rows in sorted(places, key=lambda place: -place[0]):
-            twice = [(row, q) for row, q in enumerate(map(schema.plainest, rows)) if uses[q] > 1]
-            if twice and (bounds := self._own_interval(Workload(schema, rows))):
-                stop = schema.hierarchy.level(depth).stop
-                for row, query in twice:
-                    own = np.array([bound[row, :stop] for bound in bounds])
-                    low, high = shared.setdefault(query, own)[:, :stop]
-                    low[:], high[:] = np.minimum(low, own[0]), np.maximum(high, own[1])
-        return shared
+def margins_from(schema: Schema, arrays: Mapping[str, np.ndarray]) -> MeasuredMargins:
+    return MeasuredMargins(schema, LeastSquares(Measurements.from_arrays(schema, arrays)))
 
 
 def has_middles(schema: Schema, table: Table) -> bool:

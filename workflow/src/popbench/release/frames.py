@@ -14,7 +14,7 @@ from popbench.progress import with_progress
 from popbench.queries.conditions import BLANK
 from popbench.queries.tables import TOTAL
 from popbench.queries.workload import Workload
-from popbench.release.contents import Interval, TableCounts
+from popbench.release.contents import Interval, TableCounts, UnbiasedCounts
 
 _ROWS_IN_A_PART = 1_000_000
 
@@ -42,7 +42,7 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
     return pd.DataFrame(columns)
 
 
-def table_parts(counts: TableCounts) -> Iterator[pd.DataFrame]:
+def table_parts(counts: TableCounts | UnbiasedCounts) -> Iterator[pd.DataFrame]:
     """One row for each region and each cell or total, in runs of regions."""
     schema, table = counts.schema, counts.table.shown
     labels = {}
@@ -128,7 +128,7 @@ def _runs(nodes: slice, rows: int) -> list[slice]:
 def _frame(
     hierarchy: Hierarchy, nodes: slice, labels: Labels, numbers: Mapping[str, np.ndarray]
 ) -> pd.DataFrame:
-    n_rows, n_nodes = numbers["count"].shape
+    n_rows, n_nodes = next(iter(numbers.values())).shape
     row = np.tile(np.arange(n_rows), n_nodes)
     theirs = [*hierarchy.columns, *labels]
     columns = {own_name("level", theirs): hierarchy.depths[nodes].repeat(n_rows)}

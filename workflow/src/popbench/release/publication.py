@@ -21,7 +21,7 @@ from popbench.release.additivity import check_additivity
 from popbench.release.contents import MadeContents, TableCounts
 from popbench.release.frames import count_parts, records_frame, table_parts
 from popbench.release.notes import notes_on, on_records
-from popbench.release.query import asked_table, further_table
+from popbench.release.query import asked_table, further_table, unbiased_table
 from popbench.release.workbook.book import write_workbook
 from popbench.release.workbook.layout import sheet_depths
 
@@ -88,10 +88,13 @@ class Publication:
         """As in guarantee.json, without its list of files."""
         return self._about | check_additivity(self._contents).to_json()
 
-    def query(self, table: str | list[str], **options: Any) -> pd.DataFrame:
+    def query(
+        self, table: str | list[str], *, unbiased: bool = False, **options: Any
+    ) -> pd.DataFrame:
         """A further table, at no cost in privacy. `options` are a table's keys in a config."""
         asked = asked_table(self._contents, table, options)
-        return _joined(table_parts(further_table(self._contents, asked)))
+        make = unbiased_table if unbiased else further_table
+        return _joined(table_parts(make(self._contents, asked)))
 
     def save(self, out: str | Path) -> None:
         """Write the folder that `popbench release` writes."""
@@ -115,9 +118,8 @@ class Publication:
             sheets.append(counts.down_to(depths[table.name]))
         described = {"schema": schema.to_json(), "workload": workload.to_json()}
         write_json(folder / stored.SCHEMA, described, indent=None)
-        margins = self._release.output.margins
-        if arrays := margins and margins.arrays():
-            np.savez_compressed(folder / stored.MARGINS, **arrays)  # type: ignore[arg-type]
+        if measurements := getattr(self._release.output, "measurements", None):
+            np.savez_compressed(folder / stored.MEASUREMENTS, **measurements.arrays())
 
         written = stored.StoredContents(workload, folder, _files_in(folder))
         stated = self._about | check_additivity(written).to_json()

@@ -1,9 +1,12 @@
 """A table that a release did not publish, made from what it did. No budget is spent."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from popbench.common.wording import listed
 from popbench.config.messages import validated
@@ -15,7 +18,8 @@ from popbench.io.tables import write_parts
 from popbench.io.text import fold
 from popbench.queries.derivation import derive, follows_from
 from popbench.queries.tables import Table
-from popbench.release.contents import Contents, TableCounts
+from popbench.queries.workload import Workload
+from popbench.release.contents import Contents, TableCounts, UnbiasedCounts
 from popbench.release.frames import table_parts
 from popbench.release.notes import from_middles
 from popbench.release.stored import (
@@ -31,7 +35,12 @@ from popbench.release.without_schema import inferred_contents
 
 
 def write_further_table(
-    folder: Path, text: str, options: dict[str, object], out: str, regions: Sequence[str] = ()
+    folder: Path,
+    text: str,
+    options: dict[str, object],
+    out: str,
+    regions: Sequence[str] = (),
+    unbiased: bool = False,
 ) -> list[str]:
     """Returns what a reader of the table should know."""
     stated, files = checked_guarantee(folder)
@@ -42,7 +51,9 @@ def write_further_table(
         if regions:
             raise PopbenchError(f"{folder / SCHEMA} names the regions. Leave out --region.")
         means = stated.get("measured_means", ())
-        contents = StoredContents(stored_workload(folder), folder, files, means)
+        contents = StoredContents(
+            stored_workload(folder), folder, files, means, bool(stated.get("margins"))
+        )
     elif SCHEMA in stated["files"]:
         raise PopbenchError(f"{folder / SCHEMA} is missing. Get a fresh copy of the release.")
     else:
@@ -50,7 +61,7 @@ def write_further_table(
         notes += _inferred(contents, files, bool(regions))
 
     table = asked_table(contents, text, options)
-    counts = further_table(contents, table)
+    counts = (unbiased_table if unbiased else further_table)(contents, table)
     write_parts(table_parts(counts), out)
 
     hierarchy = contents.schema.hierarchy
@@ -58,21 +69,32 @@ def write_further_table(
         depth = hierarchy.depths[counts.n_nodes - 1]
         level = hierarchy.columns[depth - 1] if depth else "the whole population"
         notes.append(f"The table stops at {level}, as the release's own does.")
-    if stated.get("margins") and counts.interval is None:
-        notes.append("The release holds no margins of error for this table.")
-    if counts.mean_is_from_middles:
-        notes.append(from_middles(contents.schema, table))
-    is_published = any(follows_from(contents.schema, table, t) for t in contents.whole_tables)
-    if contents.records is not None and not is_published:
+    if isinstance(counts, TableCounts):
+        notes += _on_counts(contents, counts, stated)
+    else:
         notes.append(
+            "Each estimate is the true count plus noise of mean zero, so it may be negative or "
+            "fractional. No model has a part in it, and it may differ from the published count."
+        )
+    if not stated.get("for_publication"):
+        notes.append(f"The release is not for publication; see {folder / GUARANTEE}.")
+    return notes
+
+
+def _on_counts(contents: Contents, counts: TableCounts, stated: dict[str, Any]) -> Iterator[str]:
+    schema, table = contents.schema, counts.table
+    if stated.get("margins") and counts.interval is None:
+        yield "The release holds no margins of error for this table."
+    if counts.mean_is_from_middles:
+        yield from_middles(schema, table)
+    is_published = any(follows_from(schema, table, other) for other in contents.whole_tables)
+    if contents.records is not None and not is_published:
+        yield (
             "This table counts the synthetic records. Unless the release measured it, what it "
             "shows comes from a model, and may be weaker, stronger or opposite in the real data."
         )
     if stated.get("adds_up") is False:
-        notes.append("This release does not add up, so its other tables may give other counts.")
-    if not stated.get("for_publication"):
-        notes.append(f"The release is not for publication; see {folder / GUARANTEE}.")
-    return notes
+        yield "This release does not add up, so its other tables may give other counts."
 
 
 def _check_out(out: str, own: list[Path]) -> None:
@@ -126,10 +148,39 @@ def further_table(contents: Contents, table: Table) -> TableCounts:
     for source in sorted(sources, key=lambda s: (-min(s.n_nodes(schema), stop), s.size)):
         if (known := contents.cells(source)) is not None:
             return contents.completed(table, derive(schema, table, source, known[:, :stop]))
-    names = [f"'{source.name}'" for source in contents.whole_tables]
-    held = listed(names[:20] + ["more"] * (len(names) > 20)) or "no whole table"
     raise PopbenchError(
         f"The table '{table.name}' cannot be made from this release, which has no records and "
-        f"no table that adds up to it. It holds {held}. Ask for part of one of those, or make a "
+        f"no table that adds up to it. It holds {_held(contents)}. Ask for part of one of those, or make a "
         "release with records, such as fusion's."
     )
+
+
+def unbiased_table(contents: Contents, table: Table) -> UnbiasedCounts:
+    """From the noisy measurements, down to the last level where they give every count."""
+    schema = contents.schema
+    if table.summary:
+        raise PopbenchError(
+            f"'{table.name}' has a mean or a median, which has no unbiased estimate. Ask for a "
+            "table of counts, or drop --unbiased."
+        )
+    if (found := contents.unbiased(Workload(schema, table.rows))) is None:
+        raise PopbenchError(
+            "This release keeps no noisy measurements, so it has no unbiased estimates. Releases "
+            "by fusion and topdown_tables keep them from format version 2 on, unless their counts "
+            "are weighted. Drop --unbiased."
+        )
+    unknown = np.flatnonzero(np.isnan(found[0]).any(axis=0))
+    depth = min([table.finest(schema) + 1, *schema.hierarchy.depths[unknown[:1]]]) - 1
+    if depth < 0:
+        raise PopbenchError(
+            f"'{table.name}' has no unbiased estimate, since it is not a sum of cells of one table "
+            f"that was measured. The release holds {_held(contents)}. Ask for part of one of "
+            "those, or drop --unbiased. Fusion keeps single queries only with --margins."
+        )
+    stop = schema.hierarchy.level(depth).stop
+    return UnbiasedCounts(schema, table, found[0][:, :stop], found[1][:, :stop])
+
+
+def _held(contents: Contents) -> str:
+    names = [f"'{source.name}'" for source in contents.whole_tables]
+    return listed(names[:20] + ["more"] * (len(names) > 20)) or "no whole table"

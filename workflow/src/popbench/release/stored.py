@@ -4,7 +4,9 @@ import csv
 import math
 import zipfile
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,19 +21,21 @@ from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem, read_json, sha256_of
 from popbench.io.spreadsheet import unguarded
-from popbench.mechanisms.margins import Margins
 from popbench.mechanisms.threads import one_thread
 from popbench.progress import with_progress
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
-from popbench.release.contents import Contents, Interval
+from popbench.release.contents import Contents, Interval, TableCounts, margins_from
 from popbench.release.frames import own_name, published_queries, region_columns
+from popbench.release.margins_v1 import MarginsV1
 from popbench.release.summaries import Statistic, column_names
 
-# Version 2 names the measured tables and means, and prints (blank) for a region without a code.
+# Version 2 keeps the noisy measurements in place of margins.npz, names the measured tables and
+# means, and prints (blank) for a region without a code.
 FORMAT_VERSION = 2
 GUARANTEE, SCHEMA, WORKBOOK = "guarantee.json", "schema.json", "tables.xlsx"
-RECORDS, COUNTS, MARGINS = "synthetic.csv", "counts.csv", "margins.npz"
+RECORDS, COUNTS = "synthetic.csv", "counts.csv"
+MEASUREMENTS, MARGINS_V1 = "measurements.npz", "margins.npz"
 _UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
     *(ValueError, TypeError, LookupError),
@@ -89,9 +93,11 @@ class StoredContents(Contents):
         folder: Path,
         files: Collection[str],
         measured_means: Collection[str] = (),
+        has_margins: bool = False,
     ) -> None:
         super().__init__(workload)
         self._folder, self._files, self._measured_means = folder, files, measured_means
+        self._has_margins = has_margins
 
     @cached_property
     def records(self) -> Population | None:
@@ -133,11 +139,13 @@ class StoredContents(Contents):
         published = self._published_interval(workload)
         if published and published[0].shape[1] == self.schema.hierarchy.n_nodes:
             return published
-        try:
-            with one_thread():
-                stored = self._margins and self._margins.interval(workload)
-        except _UNREADABLE as error:
-            raise damaged(self._folder / MARGINS, f"it is cut off or altered ({error})") from None
+        stored = None
+        if self._has_margins and MEASUREMENTS in self._files:
+            with self._arrays(MEASUREMENTS) as arrays:
+                stored = margins_from(self.schema, arrays).interval(workload)
+        elif MARGINS_V1 in self._files and self.records is not None:
+            with self._arrays(MARGINS_V1) as arrays:
+                stored = MarginsV1(self.records, **arrays).interval(workload)
         if stored and published:  # a table that stops above the finest level
             for bound, stated in zip(stored, published, strict=True):
                 bound[:, : stated.shape[1]] = stated
@@ -147,14 +155,27 @@ class StoredContents(Contents):
     def _tables(self) -> list[Table]:
         return [table for table in self.workload.tables if table_file(table) in self._files]
 
-    @cached_property
-    def _margins(self) -> Margins | None:
-        if MARGINS not in self._files or self.records is None:
+    def unbiased(self, workload: Workload) -> Interval | None:
+        if MEASUREMENTS not in self._files:
             return None
-        from popbench.mechanisms.fusion.margins import restore
+        with self._arrays(MEASUREMENTS) as arrays:
+            return margins_from(self.schema, arrays).unbiased(workload)
 
-        with open(self._folder / MARGINS, "rb") as file, np.load(file) as arrays:
-            return restore(self.records, dict(arrays))
+    def completed(self, table: Table, cells: np.ndarray) -> TableCounts:
+        """Intervals are stretched to hold their counts, as they were when the release was made."""
+        counts = super().completed(table, cells)
+        if counts.interval is None:
+            return counts
+        (low, high), shown = counts.interval, counts.columns()["count"]
+        return replace(counts, interval=(np.minimum(low, shown), np.maximum(high, shown)))
+
+    @contextmanager
+    def _arrays(self, name: str) -> Iterator[Mapping[str, np.ndarray]]:
+        try:
+            with one_thread(), open(self._folder / name, "rb") as file, np.load(file) as arrays:
+                yield arrays
+        except _UNREADABLE as error:
+            raise damaged(self._folder / name, f"it is cut off or altered ({error})") from None
 
     def _published_interval(self, workload: Workload) -> Interval | None:
         wanted = list(map(self.schema.plainest, workload.queries))

@@ -25,7 +25,7 @@ class MeasuredMargins(Margins):
         self,
         schema: Schema,
         unbiased: LeastSquares,
-        released: Callable[[Workload], np.ndarray | None],
+        released: Callable[[Workload], np.ndarray | None] | None = None,
     ) -> None:
         self._schema, self._unbiased, self._released = schema, unbiased, released
         self._design, self._regions = unbiased.design, unbiased.design.regions
@@ -39,9 +39,7 @@ class MeasuredMargins(Margins):
         estimates, errors = self._schema.in_all_nodes([both])
         return estimates, errors
 
-    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None:
-        if (released := self._released(workload)) is None:
-            return None
+    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray]:
         estimates, errors = self.unbiased(workload)
         reach = special.ndtri((1 + CONFIDENCE) / 2) * errors
         low, high = estimates - reach, estimates + reach
@@ -53,7 +51,9 @@ class MeasuredMargins(Margins):
         for level in map(hierarchy.level, range(1, hierarchy.n_levels)):
             above = high[:, hierarchy.parents[level]]
             high[:, level] = np.where(np.isfinite(high[:, level]), high[:, level], above)
-        low, high = np.clip(np.nan_to_num(low), 0, released), np.maximum(high, released)
+        low, high = np.fmax(low, 0), np.fmax(high, 0)
+        if self._released and (released := self._released(workload)) is not None:
+            low, high = np.minimum(low, released), np.maximum(high, released)
         return np.rint(low).astype(np.int64), np.rint(high).astype(np.int64)
 
     def _measured(self, queries: Sequence[Query]) -> Iterator[tuple[list[int], _Levels]]:
@@ -96,4 +96,4 @@ class MeasuredMargins(Margins):
                 level, n = self._regions.level(depth), len(queries)
                 low[:, level] = np.maximum(low[:, level], (estimates - reach * errors)[:n])
                 high[:, level] = np.minimum(high[:, level], (estimates + reach * errors)[n:])
-        return np.array([low, high])
+        return np.array([np.minimum(low, high), high])

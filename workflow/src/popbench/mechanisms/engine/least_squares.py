@@ -19,7 +19,7 @@ class LeastSquares:
     """
 
     def __init__(self, measurements: Measurements) -> None:
-        self.design = design = measurements.design
+        self.measurements, self.design = measurements, (design := measurements.design)
         self.precisions = precisions = measurements.precisions
         self.pooled = pooled_precisions(design, precisions)
         sizes = design.regions.sizes
@@ -74,14 +74,14 @@ class LeastSquares:
         return [each[kinds, 0, 0] for each, kinds in self._own_filter(index).covariances()]
 
     def sibling_variances(self, index: int, depth: int) -> np.ndarray:
-        """(slots,): the variances in a typical region, before its parent is taken into account."""
+        """(slots, 1): the variances in a typical region, before its parent is taken into account."""
         design, free = self.design, self.design.free(depth)
         basis, loading = design.bases[index], design.loadings[index][:, free]
         shared = basis @ (loading @ self._typical_covariances[depth] @ loading.T)
         variances = (shared * basis).sum(axis=1)
         if index in self._own_parts:
             variances += (1 - (basis**2).sum(axis=1)) / self.pooled[index, depth]
-        return np.maximum(variances, 1e-12)
+        return np.maximum(variances, 1e-12)[:, None]
 
     @cached_property
     def _typical_covariances(self) -> list[np.ndarray]:

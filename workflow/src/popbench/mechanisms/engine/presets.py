@@ -1,4 +1,4 @@
-"""What `topdown_tables` and `fusion` have in common: one objective, one plan and the same limits."""
+"""What `topdown_tables` and `fusion` share: one objective, one plan and the same limits."""
 
 from abc import abstractmethod
 from typing import ClassVar

@@ -17,8 +17,10 @@ from popbench.queries.workload import Workload
 # The prior moves a table's count by at most this many standard errors of its measurement. That is
 # Efron and Morris's (1971) limited translation: it bounds the harm to a count that is unlike the
 # others, such as an enclave's.
-FURTHEST_MOVE = 1.0
-X = dict(up=1.0, popsite=False, all=False, popD=1.0, settle=1e9, mix=0, tsettle=4, lim=0, twice=False)
+FURTHEST_MOVE = 1.5
+# Where no model has heard of a region itself, the guess knows nothing of what makes it unusual.
+# Its counts then go only this part of the way from the estimate without a prior to the one with.
+WEIGHT_WITHOUT_MODEL = 0.4
 
 
 class Site(NamedTuple):
@@ -27,7 +29,6 @@ class Site(NamedTuple):
     precision: np.ndarray
     pull: np.ndarray
     variances: np.ndarray  # of the posterior
-    is_mostly_guessed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,19 @@ class Prior:
     sketch: RegionSketch | None = None  # of the loose queries
     _workloads: dict[tuple[Query, ...], Workload] = field(default_factory=dict, repr=False)
 
+    def weight(self, depth: int) -> float:
+        return 1.0 if self._models(depth) else WEIGHT_WITHOUT_MODEL
+
+    def _models(self, depth: int) -> bool:
+        return self.model is not None and depth < self.model.schema.hierarchy.n_levels
+
     def guesses(
         self, queries: tuple[Query, ...], depth: int, people: np.ndarray, above: np.ndarray | None
     ) -> list[np.ndarray]:
         """Rival (queries, regions) guesses, each with the parents' sums `above`."""
         workload = self._workloads.setdefault(queries, Workload(self.schema, queries))
         shares = [] if above is None else [np.ones((len(queries), 1))]
-        if self.model and depth < self.model.schema.hierarchy.n_levels:
+        if self.model and self._models(depth):
             shares.append(self.model.shares(workload, depth))
         if self.public and depth < self.public.schema.hierarchy.n_levels:
             shares.append(_smoothed_shares(self.public.down_to(depth), workload))
@@ -69,24 +76,26 @@ def likeliest(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndar
     return Posterior(means, variances, best.log_evidence)
 
 
-def site_for(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray], D=None) -> Site:
+def site_for(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray]) -> Site:
     """The Gaussian term that gives each count its posterior mean and variance (Minka 2001)."""
     means, variances, _ = likeliest(readings, noise, guesses)
-    reach = (D or FURTHEST_MOVE) * np.sqrt(noise)
-    limited = np.clip(means, readings - reach, readings + (D or X["up"]) * np.sqrt(noise))
-    variances = np.where(limited > means, noise, np.clip(variances, 1e-4 * noise, noise))
-    limited = np.where(limited < means, np.maximum(limited, 0), limited)
-    pull = limited / variances - readings / noise
-    return Site(1 / variances - 1 / noise, pull, variances, mostly_guessed(means, variances, noise))
+    reach = FURTHEST_MOVE * np.sqrt(noise)
+    limited = np.maximum(np.clip(means, readings - reach, readings + reach), 0)
+    # A count that is held up by the limit follows its reading, and is as uncertain.
+    is_held = readings - reach > means
+    variances = np.where(is_held, noise, np.clip(variances, 1e-4 * noise, noise))
+    return Site(1 / variances - 1 / noise, limited / variances - readings / noise, variances)
 
 
-def mostly_guessed(means: np.ndarray, variances: np.ndarray, noise: np.ndarray) -> bool:
-    """Whether most counts of one or more follow their reading by less than a half.
+def mostly_guessed(
+    means: np.ndarray, variances: np.ndarray, noise: np.ndarray, weight: float = 1.0
+) -> bool:
+    """Whether most counts of one or more follow their own reading by less than a half.
 
     A posterior mean moves with its reading at the rate variance / σ² (Tweedie's formula).
     """
-    present = means >= 0.5
-    return bool(2 * (present & (variances < noise / 2)).sum() > present.sum())
+    is_present, is_guessed = means >= 0.5, weight * (1 - variances / noise) > 0.5
+    return bool(2 * (is_present & is_guessed).sum() > is_present.sum())
 
 
 def _smoothed_shares(records: Population, workload: Workload) -> np.ndarray:

@@ -75,7 +75,7 @@ def _fitted_weights(seen: np.ndarray, densities: np.ndarray) -> np.ndarray:
 
 @cache
 def _moments() -> np.ndarray:
-    """(3, guesses, spreads, residuals): ∫ (rate − guess)^j × prior × likelihood, for j = 0, 1, 2."""
+    """(3, guesses, spreads, residuals): ∫ (rate − guess)^j × prior × likelihood, j = 0, 1, 2."""
     guess = _GUESSES[:, None, None]
     scale = _SPREADS[:, None] / np.maximum(guess, 1)
     shape, edges = guess / scale, np.maximum(guess + _EDGES, 0) / scale

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from popbench.common.wording import listed
+from popbench.common.wording import counted, listed
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.intervals import MeasuredMargins
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.measurements import measure, place_name
-from popbench.mechanisms.engine.model.learning import Learner, model_shares
+from popbench.mechanisms.engine.model.learning import Learner, make_room
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.planning import typical_overlap
 from popbench.mechanisms.engine.prior import Prior
@@ -24,7 +24,6 @@ from popbench.mechanisms.totals import exact_totals
 from popbench.privacy.ledger import Ledger
 
 _SHARE_FOR_SIZE = 0.001
-_WITH_NOTHING_PUBLISHED = 0.97  # the model's share; the rest measures the populations
 _NO_NOISE = 0.3  # with a smaller σ, clipping has nothing to gain
 _MOST_RECORDS = 20_000_000
 _MOST_CELLS_FOR_RECORDS = 50_000
@@ -43,50 +42,55 @@ def release(
     schema, people = population.schema, _in_inhabited(population, population.schema)
     totals = exact_totals(population, ledger)
     exact = [] if totals is None else schema.in_inhabited_levels(totals)
-    is_modelled = settings and (
-        len(design.loose) or not any(t.is_complete for t in design.published)
-    )
-    if settings and is_modelled:
-        size = float(exact[0][0]) if exact else _noisy_size(people, ledger)
-        taken = model_shares(design, size, ledger.remaining / ledger.relation.size**2, settings)
-        costs, rho = shares * ledger.remaining, ledger.remaining
-        if len(design.loose) or any(tally.size > 1 for tally in design.published):
-            is_table = np.arange(len(costs)) != design.n_published
-            costs[is_table, : len(taken)] *= 1 - taken
-            if len(taken) > 1 and costs[:, 0].any():
-                costs[:, 0] *= 1 + settings.root_share * (rho - costs.sum()) / costs[:, 0].sum()
-        else:
-            costs *= 1 - _WITH_NOTHING_PUBLISHED
-        rho -= costs.sum()
-        # Only counts that are not clipped have margins that hold for everyone.
-        to_sketch, overlap = np.zeros(costs.shape[1]), math.sqrt(typical_overlap(design.loose))
-        if (
-            costs[-1].any()
-            and not margins
-            and ledger.sigma_for(costs[-1].max(), overlap) > _NO_NOISE
-        ):
-            to_sketch, costs[-1] = costs[-1].copy(), 0
-        measurements = measure(people, design, costs, exact, ledger)
-        unbiased = LeastSquares(measurements)
-        learner = Learner(people, unbiased, len(taken) - 1, rho, ledger, settings, rng)
-        sketch = learner.sketch_loose(to_sketch) if to_sketch.any() else None
-        prior = Prior(design.schema, learner.finish(), None, sketch)
+    is_one_table = not len(design.loose) and any(tally.is_complete for tally in design.published)
+    prior: Prior | None
+    if settings and not is_one_table:
+        unbiased, prior = _measure_with_model(
+            people, design, shares, exact, settings, margins, ledger, rng
+        )
     else:
-        measurements = measure(people, design, shares * ledger.remaining, exact, ledger)
-        unbiased = LeastSquares(measurements)
+        unbiased = LeastSquares(measure(people, design, shares * ledger.remaining, exact, ledger))
         prior = Prior(design.schema, public=people.prior) if settings else None
-
     estimates = top_down(unbiased, prior, rng)
     output = _rounded(schema, design, estimates, prior, rng)
-    output.measurements, output.cautions = measurements, _cautions(design, estimates)
+    output.measurements, output.cautions = unbiased.measurements, _cautions(design, estimates)
+    output.measured = _measured(design, prior)
     if margins:
         output.margins = MeasuredMargins(schema, unbiased, output.answer)
     return output
 
 
-def _noisy_size(people: Population, ledger: Ledger) -> float:
-    rho = ledger.remaining * _SHARE_FOR_SIZE
-    return max(float(ledger.gaussian(np.array([len(people)]), rho, "the population").counts[0]), 1)
+def _measure_with_model(
+    people: Population,
+    design: Design,
+    shares: np.ndarray,
+    exact: list[np.ndarray],
+    settings: Settings,
+    margins: bool,
+    ledger: Ledger,
+    rng: np.random.Generator,
+) -> tuple[LeastSquares, Prior]:
+    """The population, then the tables, then the model's sketches, then the loose queries' one."""
+    size = (
+        exact[0]
+        if exact
+        else ledger.gaussian(
+            np.array([len(people)]), ledger.remaining * _SHARE_FOR_SIZE, "the population"
+        ).counts
+    )
+    costs, depth = make_room(
+        design, shares * ledger.remaining, max(size[0], 1), ledger.relation.size, settings
+    )
+    for_model, to_sketch = ledger.remaining - costs.sum(), np.zeros(costs.shape[1])
+    # Only counts that are not clipped have margins that hold for everyone.
+    if costs[-1].any() and not margins:
+        sigma = ledger.sigma_for(costs[-1].max(), math.sqrt(typical_overlap(design.loose)))
+        if sigma > _NO_NOISE:
+            to_sketch, costs[-1] = costs[-1].copy(), 0
+    unbiased = LeastSquares(measure(people, design, costs, exact, ledger))
+    learner = Learner(people, unbiased, depth, for_model, ledger, settings, rng)
+    sketch = learner.sketch_loose(to_sketch) if to_sketch.any() else None
+    return unbiased, Prior(design.schema, learner.finish(), sketch=sketch)
 
 
 def _rounded(
@@ -122,6 +126,15 @@ def _kinds(design: Design) -> tuple[int, ...]:
     features = range(len(design.schema.sizes))
     labels = ([tally.group_of(feature) for tally in design.published] for feature in features)
     return tuple(np.unique(each, axis=1).shape[1] for each in labels)
+
+
+def _measured(design: Design, prior: Prior | None) -> tuple[str, ...]:
+    names = [tally.table.name for tally in design.published]
+    if len(design.loose):
+        names.append(f"{counted(len(design.loose), 'query', 'queries')} of the workload")
+    if prior and prior.model:
+        names += [feature.name for feature in design.schema.features]
+    return tuple(dict.fromkeys(names))
 
 
 def _cautions(design: Design, estimates: Estimates) -> tuple[str, ...]:

@@ -6,9 +6,11 @@ At each level it minimises, over the tallies' (slots, regions) counts x,
 
 subject to (a) x ≥ 0, and siblings sum to their parent, and (b) the tallies agree on what they
 share. The search alternates between (a) and (b) by ADMM (Boyd et al. 2011), and ends on (a).
+Populations are left free, since cells that are known to be empty then add no noise to them.
 """
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,8 +18,9 @@ import numpy as np
 from popbench import limits
 from popbench.mechanisms.consistency.families import nearest_shares, whole_shares
 from popbench.mechanisms.engine.least_squares import LeastSquares
-from popbench.mechanisms.engine.prior import X, Prior, Site, likeliest, mostly_guessed, site_for
+from popbench.mechanisms.engine.prior import Prior, Site, likeliest, mostly_guessed, site_for
 from popbench.progress import with_progress
+from popbench.queries.tallies import summed
 
 _STEPS, _FEWEST_STEPS = 60, 5
 _WORK = 1e11  # multiplications at one level, past which it takes fewer steps
@@ -54,15 +57,31 @@ def top_down(unbiased: LeastSquares, prior: Prior | None, rng: np.random.Generat
         totals = whole_shares(people[None], totals[None], starts, None, rng)[0]
         found.totals.append(totals)
         for index in (i for i in design.finest if depth <= design.tallies[i].depth):
-            if site := level.sites.get(index):
-                found.add(index, above[index], site.variances)
-                found.guessed.extend([(index, depth)] * site.is_mostly_guessed)
-            else:
-                means = above.get(index, totals[None].astype(float))
-                found.add(index, means, unbiased.sibling_variances(index, depth)[:, None])
+            site, means = level.sites.get(index), above.get(index, totals[None].astype(float))
+            variances = site.variances if site else unbiased.sibling_variances(index, depth)
+            found.add(index, means, variances)
+        if prior:
+            found.guessed.extend((i, depth) for i in _guessed(found, level, prior.weight(depth)))
         if prior and depth < design.loose_levels:
             _add_loose(found, unbiased, prior, depth)
     return found
+
+
+def _guessed(found: Estimates, level: "_Level", weight: float) -> Iterator[int]:
+    """The published tables that rest mostly on the prior at the latest level."""
+    design = level.unbiased.design
+    for index, (tally, (source, slots)) in enumerate(
+        zip(design.published, design.sources, strict=True)
+    ):
+        if source in level.sites and level.depth <= tally.depth:
+            means, variances = (
+                summed(each[source][-1], slots, tally.size)
+                for each in (found.means, found.variances)
+            )
+            if mostly_guessed(
+                means, variances, level.unbiased.sibling_variances(index, level.depth), weight
+            ):
+                yield index
 
 
 def _add_loose(found: Estimates, unbiased: LeastSquares, prior: Prior, depth: int) -> None:
@@ -87,18 +106,16 @@ class _Level:
     """One level's problem. `above` has the parents' (slots, regions) for each tally."""
 
     def __init__(self, unbiased: LeastSquares, depth: int, above: dict[int, np.ndarray]) -> None:
-        self._unbiased, self._design = unbiased, unbiased.design
-        self._depth, self._above = depth, above
+        self.unbiased, self._design = unbiased, unbiased.design
+        self.depth, self._above = depth, above
         self._starts = self._design.regions.family_starts[depth]
         self.sites: dict[int, Site] = {}
 
     def fit(self, prior: Prior | None) -> tuple[dict[int, np.ndarray], np.ndarray]:
         """Each measured tally's (slots, regions), and the regions' populations."""
-        design, depth, total = self._design, self._depth, self._design.n_published
-        weights = self._unbiased.pooled[:-1, depth]
-        people = nearest_shares(
-            self._unbiased.totals(depth)[None], self._above[total], self._starts
-        )
+        design, depth, total = self._design, self.depth, self._design.n_published
+        weights = self.unbiased.pooled[:-1, depth]
+        people = nearest_shares(self.unbiased.totals(depth)[None], self._above[total], self._starts)
         if not weights.any():
             return {}, people[0]
         penalties = {index: weights[index] for index in np.flatnonzero(weights).tolist()}
@@ -113,30 +130,29 @@ class _Level:
         tables = self._solve(penalties, known)
         if prior:
             self._add_sites(prior, populations(tables), [i for i in design.finest if i in tables])
-        if self.sites:
+        if prior and self.sites:
             for index, counts in self._solve(penalties, known).items():
-                tables[index] += (1 - X["mix"]) * (counts - tables[index])
+                tables[index] += prior.weight(depth) * (counts - tables[index])
         return tables, populations(tables)
 
     def _add_sites(self, prior: Prior, people: np.ndarray, indices: list[int]) -> None:
         for index in indices:
             queries = self._design.tallies[index].cell_queries
-            above = self._above[index][: len(queries)] if self._depth else None
-            if guesses := prior.guesses(queries, self._depth, people, above):
+            above = self._above[index][: len(queries)] if self.depth else None
+            if guesses := prior.guesses(queries, self.depth, people, above):
                 if self._design.tallies[index].has_outside:
                     rests = (np.maximum(people - guess.sum(axis=0), 1e-3) for guess in guesses)
                     guesses = [*map(np.vstack, zip(guesses, rests, strict=True))]
-                self.sites[index] = site_for(*self._readings(index), guesses)
-
-    def _readings(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        variances = self._unbiased.sibling_variances(index, self._depth)
-        return self._unbiased.counts(index, self._depth), variances[:, None]
+                noise = self.unbiased.sibling_variances(index, self.depth)
+                self.sites[index] = site_for(
+                    self.unbiased.counts(index, self.depth), noise, guesses
+                )
 
     def _solve(
         self, penalties: dict[int, float], people: np.ndarray | None
     ) -> dict[int, np.ndarray]:
-        """`people` are the regions' populations, if those are settled already."""
-        design, depth, starts = self._design, self._depth, self._starts
+        """`people` are the regions' populations, if those are known."""
+        design, depth, starts = self._design, self.depth, self._starts
         bases = {
             index: np.sqrt(weight) * design.bases[index] for index, weight in penalties.items()
         }
@@ -149,7 +165,7 @@ class _Level:
         agreeing = np.linalg.qr(loadings[:, int(people is not None) :])[0]
         work = 2 * starts[-1] * (agreeing.size + sum(basis.size for basis in bases.values()))
         steps = int(np.clip(_WORK / work, _FEWEST_STEPS, _STEPS))
-        tables = {index: self._unbiased.counts(index, depth) for index in penalties}
+        tables = {index: self.unbiased.counts(index, depth) for index in penalties}
         batch = starts[:-1] * sum(map(len, tables.values())) // _COUNTS_AT_ONCE
         edges = [*np.flatnonzero(np.diff(batch, prepend=-1)), len(batch)]
         what = f"Making counts non-negative at level {depth}"
@@ -172,16 +188,16 @@ class _Level:
         starts = self._starts[families.start : families.stop + 1]
         regions, everyone = slice(starts[0], starts[-1]), self._above[self._design.n_published]
         # What is empty in every parent is empty in their children, and needs no work.
-        parents = self._above[index][:, families] if self._depth else np.ones((len(unbiased), 1))
+        parents = self._above[index][:, families] if self.depth else np.ones((len(unbiased), 1))
         slots = np.flatnonzero(parents.any(axis=1))
         precision = np.full(
-            (len(slots), starts[-1] - starts[0]), self._unbiased.pooled[index, self._depth]
+            (len(slots), starts[-1] - starts[0]), self.unbiased.pooled[index, self.depth]
         )
         pull = precision * unbiased[slots, regions]
         if site := self.sites.get(index):
             precision += site.precision[slots, regions]
             pull += site.pull[slots, regions]
-        sums = (parents[slots], starts - starts[0]) if self._depth else (everyone, None)
+        sums = (parents[slots], starts - starts[0]) if self.depth else (everyone, None)
         return _Part(slots, basis[slots], penalty, precision, pull, *sums)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from popbench.data.population import Population
+from popbench.data.schema import Query
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.model.coarsening import Coarsening
@@ -22,22 +23,35 @@ from popbench.queries.workload import Workload
 _MOST_HEARD = 1_200_000
 
 
-def model_shares(design: Design, people: float, rho: float, settings: Settings) -> np.ndarray:
-    """For each level that the model learns, the share of its budget that the model takes.
+def make_room(
+    design: Design, costs: np.ndarray, people: float, unit: int, settings: Settings
+) -> tuple[np.ndarray, int]:
+    """The planned `costs` less the model's part, and the finest level that the model learns.
 
-    No model knows a count better than chance allows, which is about its square root. So the
-    tables keep the budget as far as their noise is below that. The signal, ρ × people / counts
-    in a region, is of the order of the ratio of those two variances.
+    No model knows a count better than chance allows, which is about its square root. So a level
+    keeps its budget as far as its noise is below that. The signal, ρ × people / counts in a
+    region, is of the order of the ratio of those two variances.
     """
-    sizes = design.regions.sizes
-    reached = (sizes <= settings.most_regions) & (
+    sizes, rho = design.regions.sizes, costs.sum() / unit**2
+    is_reached = (sizes <= settings.most_regions) & (
         people / sizes * rho**0.5 >= settings.least_signal
     )
-    counts = sum(tally.size for tally in design.published) + len(design.loose)
-    signal = rho * people / sizes[: max(reached.sum(), 1)] / counts
-    return np.maximum(
-        settings.most_share / (1 + signal / settings.half_signal), settings.least_share
+    depth = max(int(is_reached.sum()) - 1, 0)
+    counts = sum(tally.size for tally in design.published if tally.size > 1) + len(design.loose)
+    if not counts:
+        return costs * (1 - settings.most_of_queries), depth
+    lost = 1 / (1 + rho * people / sizes[: depth + 1] / counts / settings.half_signal)
+    most = np.append(
+        np.full(len(design.tallies), settings.most_of_tables), settings.most_of_queries
     )
+    given_up = np.maximum(np.outer(most, lost), settings.least_share)
+    given_up[design.n_published] = 0  # every estimate rests on the populations
+    kept = costs.copy()
+    kept[:, : depth + 1] *= 1 - given_up
+    # A model gains least at the root, and learns most from it.
+    if depth and kept[:, 0].any():
+        kept[:, 0] *= 1 + settings.root_share * (costs - kept).sum() / kept[:, 0].sum()
+    return kept, depth
 
 
 class Learner:
@@ -65,7 +79,9 @@ class Learner:
         self._sizes = np.maximum(np.concatenate([*map(unbiased.totals, levels)]), 1)
         columns = self._measure_columns(people, rho * settings.columns_share, settings)
         coarse = self._coarse
-        self._settings = settings = settings.for_problem(coarse.schema, self._sizes[0] / ledger.sigma_for(2 * rho) / 2)
+        self._settings = settings = settings.for_problem(
+            coarse.schema, self._sizes[0] / ledger.sigma_for(2 * rho) / 2
+        )
         self.model = independent(people.schema, np.concatenate(coarse.counts), self._sizes[0])
 
         rest = rho * (1 - settings.columns_share)
@@ -89,7 +105,10 @@ class Learner:
         if depth:
             shares = np.append(0, np.sqrt(regions.sizes[1 : depth + 1]))
             values = self._sketch(
-                coarse.values.queries, (rest - for_pairs) * shares / shares.sum(), "values"
+                coarse.values.queries,
+                (rest - for_pairs) * shares / shares.sum(),
+                "values",
+                settings.clipping_of_values,
             )
             self._evidence.terms.append(values)
             if public:
@@ -100,7 +119,12 @@ class Learner:
         if len(self._sketches) > 1:
             self._draft()
         design = self._unbiased.design
-        sketch = self._sketch(design.loose.queries, costs[: design.loose_levels], "the queries")
+        sketch = self._sketch(
+            design.loose.queries,
+            costs[: design.loose_levels],
+            "the queries in no table",
+            self._settings.clipping,
+        )
         depth = min(self._coarse.schema.hierarchy.n_levels, design.loose_levels) - 1
         if len(design.loose) * (design.regions.level(depth).stop + 30) <= _MOST_HEARD:
             self._evidence.late_terms.append(sketch)
@@ -132,10 +156,20 @@ class Learner:
         precision = np.array(1 / (sigma**2 + 1))
         return NoisyCounts(Workload(schema, values), np.concatenate(counts)[:, None], precision)
 
-    def _sketch(self, queries: tuple, costs: np.ndarray, what: str) -> RegionSketch:
+    def _sketch(
+        self, queries: tuple[Query, ...], costs: np.ndarray, what: str, clipping: float
+    ) -> RegionSketch:
         people = self._population.down_to(len(costs) - 1)
         aim = Workload(people.schema, ((), *queries)), self._probes(), self._sizes[0]
-        sketch = RegionSketch(people, *aim, costs, what, self._ledger, self._settings, self._rng)
+        sketch = RegionSketch(
+            people,
+            *aim,
+            costs,
+            what,
+            self._ledger,
+            replace(self._settings, clipping=clipping),
+            self._rng,
+        )
         self._sketches.append(sketch)
         return sketch
 

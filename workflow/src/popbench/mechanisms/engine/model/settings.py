@@ -17,12 +17,13 @@ class Settings:
     probes: int = 40_000  # records drawn from a model to study it
 
     # Shares of the budget
-    most_share: float = 0.9  # of a level's, where its counts are lost in the noise
-    least_share: float = 0.02
-    half_signal: float = 0.125  # the signal at which the model takes half of `most_share`
-    root_share: float = 0.25  # of what the levels give up, for the published counts at the root
+    most_of_tables: float = 0.65  # what a level's tables give up where they are lost in the noise
+    most_of_queries: float = 0.97  # likewise for its loose queries
+    least_share: float = 0.05
+    half_signal: float = 0.125  # the signal at which they give up half of that
+    root_share: float = 0.25  # of what is given up, for the published counts at the root
     columns_share: float = 0.06  # of the model's
-    pairs_share: float = 0.3  # likewise; the values by region take the rest
+    pairs_share: float = 0.27  # likewise; the values by region take the rest
 
     # The model's reach
     most_regions: int = 4000
@@ -34,9 +35,10 @@ class Settings:
     pairs_whitening: float = 0.35
     axes: int = 256
     ridge: float = 0.003
-    clipping: float = 20  # times the share that is best if nothing clipped is put back
-    most_clipped: float = 0.6
-    large_counts: float = 0.15
+    # Times the share of people that it is best to clip if nothing is put back:
+    clipping: float = 15
+    clipping_of_values: float = 100
+    most_clipped: float = 0.8
     chance: float = 0.15  # of the variance that chance gives a region's counts, the part not fitted
 
     # Gaussian priors on the logits, as standard deviations

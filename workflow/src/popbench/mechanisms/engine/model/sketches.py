@@ -3,7 +3,7 @@
 Plain counts pay for the most unusual person possible, and spend much on what nearly everyone has
 in common. So with φ the 0/1 vector of the queries that a person satisfies, a sketch is
 
-    Σ_people  w × A z / limit + noise,    z = scale × (φ − centre),    w = min(1, limit / ‖A z‖)
+    Σ_people  w × A z / limit + noise,    z = φ − centre,    w = min(1, limit / ‖A z‖)
 
 A turns down the directions in which people differ most, and nobody adds more than 1 to the sum.
 The centre, A and the limit come from probes drawn from a model, never from the data. So does the
@@ -25,7 +25,7 @@ from popbench.queries.incidence import add_pairs, incidence, projected_squares
 from popbench.queries.workload import Workload
 
 f32 = np.float32
-ONE = 1 << 22  # a whole person's weight; weights and measured sums are integers
+ONE = 1 << 20  # a whole person's weight; weights and measured sums are integers
 _PROBES_FOR_WHITENING = 8000
 _MULTIPLES = np.geomspace(1e-2, 1e5, 29)
 
@@ -35,7 +35,6 @@ class Whitening:
     """A = I + axes diag(gains − 1) axesᵀ. Arrays of counts and of z are (queries, columns)."""
 
     centre: np.ndarray  # (queries,); if it is not zero, the first query counts everyone
-    scale: np.ndarray  # (queries,)
     axes: np.ndarray  # (queries, axes), orthonormal: the probes' principal components
     variances: np.ndarray  # (axes,): of z along each
     gains: np.ndarray  # (axes,), at most 1
@@ -52,8 +51,7 @@ class Whitening:
         """`probes` is (people, queries). At strength ½, the summed variance is least."""
         people, size = probes.shape
         shares = probes.mean(axis=0)
-        scale = (shares + 1e-4) ** (settings.large_counts / 2 * is_centred)
-        rows, mean = (probes * scale).tocsr().astype(f32), (shares * scale * is_centred).astype(f32)
+        rows, mean = probes.astype(f32), (shares * is_centred).astype(f32)
         # Subspace iteration; any orthonormal axes are sound, and rough ones are nearly as good.
         axes = rng.standard_normal((size, min(settings.axes, size)), dtype=f32)
         for _ in range(2):
@@ -62,18 +60,17 @@ class Whitening:
         along = rows @ axes - mean @ axes
         variances, turn = np.linalg.eigh(along.T @ along / people)
         variances = np.maximum(variances, 0)
-        power = variances + settings.ridge * (scale**2).mean()
+        power = variances + settings.ridge
         gains = (power / power[0]) ** (-strength / 2)
-        return cls(shares * is_centred, scale, axes @ turn, variances, gains)
+        return cls(shares * is_centred, axes @ turn, variances, gains)
 
     def centred(self, counts: np.ndarray) -> np.ndarray:
         """The sum of z over the people whom each column counts."""
-        centre, scale = (v.astype(counts.dtype)[:, None] for v in (self.centre, self.scale))
-        return scale * (counts - centre * counts[:1])
+        return counts - self.centre.astype(counts.dtype)[:, None] * counts[:1]
 
     def in_counts(self, by_z: np.ndarray) -> np.ndarray:
         """A gradient in z, as one in the counts."""
-        by_counts = by_z * self.scale.astype(f32)[:, None]
+        by_counts = by_z.copy()
         by_counts[0] -= self.centre.astype(f32) @ by_counts
         return by_counts
 
@@ -87,12 +84,10 @@ class Whitening:
 
     def squared_lengths(self, rows: sparse.csr_array) -> np.ndarray:
         """‖A z‖² for each of (people, queries) rows, rounded up."""
-        lost = self.axes * self.scale[:, None] * np.sqrt(np.maximum(1 - self.gains**2, 0))
+        lost = np.ascontiguousarray(self.axes * np.sqrt(np.maximum(1 - self.gains**2, 0)))
         lost[0] -= self.centre @ lost
-        weights = self.scale**2
-        whole = rows @ (weights * (1 - 2 * self.centre)) + weights @ self.centre**2
-        lost = projected_squares(rows.indptr, rows.indices, np.ascontiguousarray(lost))
-        return whole - lost + 1e-9 * weights.sum()
+        whole = rows @ (1 - 2 * self.centre) + self.centre @ self.centre
+        return whole - projected_squares(rows.indptr, rows.indices, lost) + 1e-9 * len(lost)
 
 
 class Sketch(ABC):
@@ -107,7 +102,7 @@ class Sketch(ABC):
         held = np.cumsum(lengths**2)
         limit = lengths[np.searchsorted(held, held[-1] * (1 - clipped))]
         # Where no probe satisfies any query, one query is the only guide to a length.
-        self.limit = max(float(limit), self.whitening.scale.min() * self.whitening.gains.min())
+        self.limit = max(float(limit), self.whitening.gains.min())
 
     @abstractmethod
     def lengths(self, rows: sparse.csr_array) -> np.ndarray: ...
@@ -292,7 +287,7 @@ class RegionSketch(Sketch):
         those residuals, apart for loud axes, quiet axes and what lies across them.
         """
         whitening, level = self.whitening, self._regions.level(depth)
-        axes, scale = whitening.axes, whitening.scale[:, None]
+        axes = whitening.axes
         counts, noise = np.vstack([people, guess]), min(self.sigma[level.start] ** 2, 1e12)
         residuals = self.sums[:, level] - whitening.centred(counts)
         along, along_noise = axes.T @ residuals, noise / whitening.gains[:, None] ** 2
@@ -303,13 +298,13 @@ class RegionSketch(Sketch):
         for band in np.split(np.arange(len(along))[::-1], 4 ** np.arange(1, 4)):
             misfit[band] *= _likeliest_multiple(along[band], misfit[band], along_noise[band])
         trust = misfit / (misfit + along_noise)
-        misfit = (counts + 0.1) * scale**2 * off_axes
+        misfit = (counts + 0.1) * off_axes
         misfit *= _likeliest_multiple(across, misfit, across_noise)
         trust_across = misfit / (misfit + across_noise)
 
-        means = counts + (axes @ (trust * along) + trust_across * across) / scale
-        variances = (axes**2 @ (trust * along_noise) + trust_across * across_noise) / scale**2
-        return means[1:], variances[1:], ((axes**2 @ along_noise + across_noise) / scale**2)[1:]
+        means = counts + axes @ (trust * along) + trust_across * across
+        variances = axes**2 @ (trust * along_noise) + trust_across * across_noise
+        return means[1:], variances[1:], (axes**2 @ along_noise + across_noise)[1:]
 
 
 def _likeliest_multiple(residuals: np.ndarray, misfit: np.ndarray, noise: np.ndarray) -> float:
