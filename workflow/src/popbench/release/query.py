@@ -150,8 +150,8 @@ def further_table(contents: Contents, table: Table) -> TableCounts:
             return contents.completed(table, derive(schema, table, source, known[:, :stop]))
     raise PopbenchError(
         f"The table '{table.name}' cannot be made from this release, which has no records and "
-        f"no table that adds up to it. It holds {_held(contents)}. Ask for part of one of those, or make a "
-        "release with records, such as fusion's."
+        f"no table that adds up to it. It holds {_held(contents)}. Ask for part of one of those, "
+        "or make a release with records, such as fusion's."
     )
 
 

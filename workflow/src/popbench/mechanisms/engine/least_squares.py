@@ -74,7 +74,7 @@ class LeastSquares:
         return [each[kinds, 0, 0] for each, kinds in self._own_filter(index).covariances()]
 
     def sibling_variances(self, index: int, depth: int) -> np.ndarray:
-        """(slots, 1): the variances in a typical region, before its parent is taken into account."""
+        """(slots, 1): the variances in a typical region, given only itself and its subtree."""
         design, free = self.design, self.design.free(depth)
         basis, loading = design.bases[index], design.loadings[index][:, free]
         shared = basis @ (loading @ self._typical_covariances[depth] @ loading.T)

@@ -20,7 +20,7 @@ _GUESSES = 2.0 ** np.arange(-12, 7.5, 0.5)
 _RESIDUALS = np.arange(-8, 8.1, 0.25)  # reading − guess
 _SPREADS = 4.0 ** np.arange(-3, 5)  # times the guess, where that is under 1
 _EDGES = np.arange(-12, 12.1, 0.125)  # of the bins of rate − guess, for integration
-_EM_STEPS = 50
+_EM_STEPS = 200
 _POOLING = 2.0  # guesses within about this many steps of `_GUESSES` share their weights
 
 
