@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from popbench.mechanisms.fusion.design import Design
+from popbench.mechanisms.fusion.stages import estimate, make_records
 
 import popbench
 from popbench.config.loading import parse_config
 from popbench.datasets.workloads import study_workloads
-from popbench.mechanisms.fusion.design import Design
-from popbench.mechanisms.fusion.stages import estimate, make_records
 from popbench.privacy.noise import SeededNoise
 from popbench.seeding import generator
 from popbench.study.job import limit_threads

@@ -67,15 +67,15 @@ def test_a_quarter_of_the_noise_is_caught_by_the_attacks_and_priced(command, nam
 
 
 def test_the_quick_audit_catches_fusion_without_its_clipping(command, monkeypatch):
-    from popbench.mechanisms.fusion.model.sketches import Sketch
+    from popbench.mechanisms.engine.model.sketches import Sketch
 
-    measure = Sketch.measure
+    measure = Sketch._measure
 
-    def measure_unclipped(sketch, *arguments, **options):
+    def measure_unclipped(sketch, *arguments):
         sketch.lengths = lambda rows: np.zeros(rows.shape[0])  # nobody seems past the limit
-        return measure(sketch, *arguments, **options)
+        return measure(sketch, *arguments)
 
-    monkeypatch.setattr(Sketch, "measure", measure_unclipped)
+    monkeypatch.setattr(Sketch, "_measure", measure_unclipped)
     # The attacks take most of the time, and cannot see this fault.
     monkeypatch.setattr(procedure, "distinguish", lambda *_: LowerBounds(0, 0, "", "", {}))
     found = command("fusion", "--quick")

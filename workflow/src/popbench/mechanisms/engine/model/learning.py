@@ -7,6 +7,7 @@ import numpy as np
 
 from popbench.data.population import Population
 from popbench.data.schema import Query
+from popbench.mechanisms.consistency.families import nearest_shares
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.model.coarsening import Coarsening
@@ -54,6 +55,14 @@ def make_room(
     return kept, depth
 
 
+def _populations(unbiased: LeastSquares) -> np.ndarray:
+    """(nodes,): positive, and adding up."""
+    regions, people = unbiased.design.regions, np.maximum(unbiased.totals(0), 1)[None]
+    for depth in range(1, regions.n_levels):
+        people = nearest_shares(unbiased.totals(depth)[None], people, regions.family_starts[depth])
+    return regions.aggregate(people[0] + 1e-2)
+
+
 class Learner:
     """Keeps the evidence, and the best `model` so far."""
 
@@ -75,8 +84,7 @@ class Learner:
             rng,
         )
         regions, people = population.schema.hierarchy, population.down_to(depth)
-        levels = range(regions.n_levels)
-        self._sizes = np.maximum(np.concatenate([*map(unbiased.totals, levels)]), 1)
+        self._sizes = _populations(unbiased)
         columns = self._measure_columns(people, rho * settings.columns_share, settings)
         coarse = self._coarse
         self._settings = settings = settings.for_problem(

@@ -20,10 +20,10 @@ class Settings:
     most_of_tables: float = 0.65  # what a level's tables give up where they are lost in the noise
     most_of_queries: float = 0.97  # likewise for its loose queries
     least_share: float = 0.05
-    half_signal: float = 0.125  # the signal at which they give up half of that
-    root_share: float = 0.25  # of what is given up, for the published counts at the root
+    half_signal: float = 0.25  # the signal at which they give up half of that
+    root_share: float = 0.2  # of what is given up, for the published counts at the root
     columns_share: float = 0.06  # of the model's
-    pairs_share: float = 0.27  # likewise; the values by region take the rest
+    pairs_share: float = 0.23  # likewise; the values by region take the rest
 
     # The model's reach
     most_regions: int = 4000

@@ -160,7 +160,7 @@ def _probe_rows(
     return sparse.vstack([block for block, _ in incidence(few, workload)], format="csr")
 
 
-def _share_to_clip(cells: int, rho: float, people: float, settings: Settings) -> float:
+def _share_to_clip(cells: float, rho: float, people: float, settings: Settings) -> float:
     """Bias and noise balance when √(2 cells / ρ) people are clipped (Huang, Liang and Yi 2021)."""
     return min(settings.clipping * math.sqrt(2 * cells / rho) / people, settings.most_clipped)
 
@@ -230,10 +230,8 @@ class RegionSketch(Sketch):
         )
         self._regions, rows = population.schema.hierarchy, _probe_rows(probes, workload, rng)
         self.whitening = Whitening.of(rows, settings.whitening, True, settings, rng)
-        cells, per_person = (
-            len(workload) * self._regions.n_nodes,
-            costs.sum() / ledger.relation.size**2,
-        )
+        regions = math.exp(np.average(np.log(self._regions.sizes), weights=costs))
+        cells, per_person = len(workload) * regions, costs.sum() / ledger.relation.size**2
         self._aim(rows, _share_to_clip(cells, per_person, people, settings))
         parts = [
             (self._regions.level(depth), costs[depth], f"sketch of {what} at level {depth}")

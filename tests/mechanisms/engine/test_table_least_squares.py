@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import linalg, optimize
+from scipy import linalg, optimize, sparse
 from table_problems import (
     people_for,
     possible_records,
@@ -17,25 +17,42 @@ from table_problems import (
 import popbench
 from builders import make_schema
 from popbench.data.schema import Rule
-from popbench.mechanisms.topdown_tables.design import design_for
-from popbench.mechanisms.topdown_tables.least_squares import least_squares, row_variances
-from popbench.mechanisms.topdown_tables.measuring import measure
-from popbench.mechanisms.topdown_tables.planning import plan_shares, predicted_error
+from popbench.mechanisms.engine.design import Design
+from popbench.mechanisms.engine.least_squares import LeastSquares
+from popbench.mechanisms.engine.measurements import Measurements, measure
+from popbench.mechanisms.engine.planning import plan_shares, predicted_error
+from popbench.mechanisms.engine.top_down import top_down
 from popbench.privacy.ledger import Ledger
 from popbench.privacy.noise import SeededNoise
 
 
+def design_for(schema, tables, **options):
+    return Design.of(schema.only_inhabited, tables, **options)
+
+
 def measured_with(population, design, shares, seed=0):
     ledger = Ledger(popbench.Budget(1), "zcdp", SeededNoise(np.random.default_rng(seed)))
-    return measure(population, design, shares * ledger.total, ledger)
+    schema = design.schema
+    region = np.searchsorted(np.flatnonzero(population.schema.inhabited), population.region)
+    people = popbench.Population(schema, population.codes, region)
+    totals = schema.hierarchy.by_level(popbench.count(people, popbench.Workload(schema, ((),)))[0])
+    exact = [] if schema.exact_depth is None else totals[: schema.exact_depth + 1]
+    return measure(people, design, shares * ledger.total, exact, ledger)
+
+
+def row_variances(unbiased):
+    return [
+        unbiased.variances(index, sparse.csr_array(tally.rows(np.eye(tally.size))))
+        for index, tally in enumerate(unbiased.design.published)
+    ]
 
 
 def dense_least_squares(design, measured):
     """A function from a table and a level to its rows' estimates and variances."""
     schema, hierarchy = design.schema, design.schema.hierarchy
     records = possible_records(schema)
-    within = hierarchy.aggregate(np.eye(hierarchy.n_leaves))[schema.inhabited].T
-    regions = [within[nodes] for nodes in design.levels.nodes]
+    within = hierarchy.aggregate(np.eye(hierarchy.n_leaves)).T
+    regions = [within[hierarchy.level(depth)] for depth in range(hierarchy.n_levels)]
     n = records.shape[1] * within.shape[1]
     matrix, values = [np.zeros((1, n))], [[0.0]]
     for (index, depth), noisy in measured.counts.items():
@@ -64,8 +81,9 @@ def assert_agrees_with_dense(population, tables):
     # Shares that are not optimal, and not in proportion across levels, must be handled too.
     shares = shares**0.5 * np.random.default_rng(0).uniform(0.2, 1, shares.shape)
     measured = measured_with(population, design, shares / (shares.sum() or 1))
-    estimate, dense = least_squares(design, measured), dense_least_squares(design, measured)
-    variances = row_variances(design, measured.precisions)
+    stored = Measurements.from_arrays(population.schema, measured.arrays())
+    estimate, dense = LeastSquares(stored), dense_least_squares(design, measured)
+    variances = row_variances(estimate)
     for index, tally in enumerate(design.published):
         for depth in range(tally.depth + 1):
             values, spread = dense(tally.table, depth)
@@ -107,9 +125,9 @@ def test_with_too_little_room_for_what_tables_share_the_variances_are_still_righ
     errors = []
     for seed in range(150):
         measured = measured_with(population, design, shares, seed)
-        leaves = least_squares(design, measured).counts(0, 1)
+        leaves = LeastSquares(measured).counts(0, 1)
         errors.append(design.tallies[0].rows(leaves) - truth[:, 1:])
-    scores = errors / np.sqrt(row_variances(design, measured.precisions)[0][1])
+    scores = errors / np.sqrt(row_variances(LeastSquares(measured))[0][1])
     assert np.abs(scores.mean(axis=0)).max() < 0.3 and scores.std() == pytest.approx(1, abs=0.04)
 
 
@@ -126,7 +144,8 @@ def regular_design():
 def test_the_plan_predicts_the_exact_standard_errors_on_a_regular_tree():
     design, weights = regular_design(), [1.0, 2.0, 5.0]
     shares = plan_shares(design, weights)
-    variances, expected = row_variances(design, shares), 0
+    measured = measured_with(people_for(design.schema), design, shares)
+    variances, expected = row_variances(LeastSquares(replace(measured, precisions=shares))), 0
     for depth, weight in enumerate(weights):
         here = [
             tally.table.priority * np.sqrt(levels[depth].round(9))
@@ -140,7 +159,7 @@ def test_the_plan_predicts_the_exact_standard_errors_on_a_regular_tree():
 def test_a_general_optimiser_finds_no_better_plan():
     design = regular_design()
     ours = plan_shares(design)
-    allowed = np.array([np.arange(3) <= tally.depth for tally in design.tallies])
+    allowed = np.array([np.arange(3) <= tally.depth for tally in design.tallies] + [[False] * 3])
 
     def loss(logs):
         shares = np.zeros(allowed.shape)
@@ -151,3 +170,33 @@ def test_a_general_optimiser_finds_no_better_plan():
     best = optimize.minimize(loss, start, method="L-BFGS-B", options={"maxiter": 25})
     assert ours.sum() == pytest.approx(1) and not ours[~allowed].any()
     assert predicted_error(design, ours)[0] < min(1.003 * best.fun, 0.95 * loss(start))
+
+
+def test_the_non_negative_tables_are_those_of_a_general_optimiser():
+    schema = make_schema((3, 2, 2), fanouts=(3,))
+    design = design_for(schema, [table(schema, 0, 1), table(schema, 1, 2)])
+    unbiased = LeastSquares(measured_with(people_for(schema, 120), design, plan_shares(design)))
+    found = top_down(unbiased, None, np.random.default_rng(0))
+    assert unbiased.counts(0, 1).min() < 0
+
+    # Over the joint table, in which the two tables agree by construction.
+    records = possible_records(schema)
+    sums = [np.eye(t.size)[:, t.slots(records, records.shape[1])] for t in design.tallies]
+
+    def loss(joint):
+        gaps = (s @ joint.reshape(-1, 3) - unbiased.counts(i, 1) for i, s in enumerate(sums))
+        return sum(unbiased.pooled[i, 1] * (gap**2).sum() for i, gap in enumerate(gaps))
+
+    parents = np.vstack([sums[0], sums[1]]), np.vstack([found.means[i][0] for i in (0, 1)])[:, 0]
+    basis = linalg.orth(parents[0]).T
+    adds_up = basis @ np.kron(parents[0], np.ones(3)), *[basis @ parents[1]] * 2
+    best = optimize.minimize(
+        loss,
+        np.ones(36),
+        bounds=[(0, None)] * 36,
+        constraints=optimize.LinearConstraint(*adds_up),
+        method="SLSQP",
+        tol=1e-12,
+    )
+    for index in (0, 1):
+        assert found.means[index][1] == pytest.approx(sums[index] @ best.x.reshape(-1, 3), abs=0.3)

@@ -1,3 +1,5 @@
+"""Fusion's model and sketches, and its answers to queries that are in no table."""
+
 import itertools
 from dataclasses import replace
 
@@ -6,13 +8,14 @@ import pytest
 
 import popbench
 from builders import Silent, count_by_hand, make_population, make_schema
+from popbench.mechanisms.engine.model.coarsening import Coarsening
+from popbench.mechanisms.engine.model.fitting import Evidence, Fit, NoisyCounts
+from popbench.mechanisms.engine.model.mixture import Mixture
+from popbench.mechanisms.engine.model.settings import Settings
+from popbench.mechanisms.engine.model.sketches import PairSketch, RegionSketch
 from popbench.mechanisms.fusion import Fusion
-from popbench.mechanisms.fusion.design import Design
-from popbench.mechanisms.fusion.incidence import incidence
-from popbench.mechanisms.fusion.model.fitting import Evidence, Fit
-from popbench.mechanisms.fusion.model.mixture import Mixture
-from popbench.mechanisms.fusion.model.sketches import PairSketch, RegionSketch
 from popbench.mechanisms.mst import MST
+from popbench.queries.incidence import incidence
 
 SCHEMA = make_schema((2, 3, 4), fanouts=(2, 2))
 POPULATION = make_population(SCHEMA, 3000)
@@ -21,11 +24,19 @@ KNOWN, UNKNOWN = popbench.random_workloads(SCHEMA, 2, 13, np.random.default_rng(
 SMALL = Fusion(components=24, fits=2, steps=200, probes=5000)
 
 
-def measured(kind, population, probes=POPULATION, epsilon=1):
-    sketch = kind(VALUES, probes, 0.5, 0.5, Design(directions=6), np.random.default_rng(0))
-    noise = Silent()
-    ledger = popbench.Ledger(popbench.Budget(epsilon), "zcdp", noise)
-    sketch.measure(population, ledger, ledger.total, "test")
+WITH_EVERYONE = popbench.Workload(SCHEMA, ((), *KNOWN.queries))
+SIZES = popbench.count(POPULATION, WITH_EVERYONE)[0].astype(float)
+
+
+def measured(kind, population, axes=6):
+    ledger = popbench.Ledger(popbench.Budget(1), "zcdp", noise := Silent())
+    settings = Settings(axes=axes, clipping=100, most_clipped=0.5)
+    last = ledger, settings, np.random.default_rng(0)
+    if kind is PairSketch:
+        sketch = PairSketch(population, VALUES, POPULATION, 3000, ledger.total, *last)
+    else:
+        costs = ledger.total * np.array([0.2, 0.3, 0.5])
+        sketch = RegionSketch(population, WITH_EVERYONE, POPULATION, 3000, costs, "test", *last)
     return sketch, ledger, noise.sent
 
 
@@ -36,16 +47,17 @@ def test_incidence_equals_the_definition():
     assert len(blocks) > 1 and np.array_equal(by_leaf, count_by_hand(population, KNOWN)[:, -4:])
 
 
+@pytest.mark.parametrize("axes", [3, 256])
 @pytest.mark.parametrize("kind", [PairSketch, RegionSketch])
-def test_no_possible_record_exceeds_the_sensitivity_and_some_reach_it(kind):
+def test_no_possible_record_exceeds_the_sensitivity_and_some_reach_it(kind, axes):
     base = POPULATION.take(np.arange(50))
-    _, ledger, before = measured(kind, base)
+    _, ledger, before = measured(kind, base, axes)
     ratios = []
     for *codes, region in itertools.product(*map(range, SCHEMA.sizes), (0, 3)):
         grown = popbench.Population(
             SCHEMA, np.column_stack([base.codes, codes]), np.append(base.region, region)
         )
-        moves = zip(ledger.entries, before, measured(kind, grown)[2], strict=True)
+        moves = zip(ledger.entries, before, measured(kind, grown, axes)[2], strict=True)
         ratios += [np.linalg.norm(new - old) / entry.sensitivity for entry, old, new in moves]
     assert 0.99 < max(ratios) <= 1
 
@@ -55,9 +67,10 @@ def test_restoring_from_the_right_model_undoes_the_clipping(kind):
     sketch = measured(kind, POPULATION)[0]
     rows, regions = next(incidence(POPULATION, sketch.workload))
     truth = sketch.add_up(rows, np.ones(len(regions), dtype=int), regions).astype(np.float32)
-    biased = np.abs(sketch.gradient(truth)).max()
-    sketch.restore_clipped(POPULATION, len(POPULATION))
-    assert np.abs(sketch.gradient(truth)).max() < 1e-3 * biased
+    truth = sketch.whitening.centred(truth)
+    biased = np.abs(sketch.sums - truth).max()
+    sketch.restore_clipped(POPULATION, SIZES)
+    assert np.abs(sketch.sums - truth).max() < 1e-3 * biased
 
 
 def random_mixture(rng, components=5):
@@ -67,13 +80,14 @@ def random_mixture(rng, components=5):
 
 
 def test_gradients_equal_finite_differences_of_the_loss_over_all_records():
-    rng, design = np.random.default_rng(0), Design(components=5)
-    sketches = [measured(kind, POPULATION)[0] for kind in (PairSketch, RegionSketch)]
-    counts = popbench.count(POPULATION, VALUES)[:, 0].astype(np.float32)
-    rule = popbench.Workload(SCHEMA, (((0, (1,)), (2, (0, 3))),))
-    state = Fit(
-        Evidence(counts, np.float32(0.001), *sketches, rule), random_mixture(rng), design, rng
-    )
+    rng, design = np.random.default_rng(0), Settings(components=5)
+    pairs, regions = sketches = [measured(k, POPULATION)[0] for k in (PairSketch, RegionSketch)]
+    for sketch in sketches:
+        sketch.restore_clipped(POPULATION, SIZES)
+    counts = popbench.count(POPULATION, VALUES)[:, :3]
+    terms = [NoisyCounts(VALUES, counts, np.array(0.001)), regions]
+    coarse = Coarsening.of(SCHEMA, np.split(counts[:, 0], [2, 5]), 100)
+    state = Fit(Evidence(coarse, SIZES[-4:], pairs, terms), counts[:, 0] / 3000, design, rng)
     for weights in state.weights.values():
         weights += 0.3 * rng.standard_normal(weights.shape)
     state.learn_tilt_prior()
@@ -84,18 +98,17 @@ def test_gradients_equal_finite_differences_of_the_loss_over_all_records():
         mixture, w = state.mixture(), state.weights
         factors = mixture.chances[cells[1:] + SCHEMA.offsets[:-1, None]].astype(float)
         mass = (factors.prod(axis=0) * mixture.people[cells[0]]).sum(axis=1)
-        values, ruled = (next(incidence(everyone, q))[0].toarray() for q in (VALUES, rule))
-        by_node = SCHEMA.hierarchy.aggregate((values.T * mass) @ np.eye(4)[cells[0]])[:, 1:]
-        total = 0.001 * np.sum((mass @ values - counts) ** 2) / 2
-        total += design.impossible_cost * (mass @ ruled).sum()
-        for sketch, s in zip(sketches, [(values.T * mass) @ values, by_node], strict=True):
+        values, asked = (next(incidence(everyone, q))[0].toarray() for q in (VALUES, WITH_EVERYONE))
+        homes = SCHEMA.hierarchy.aggregate(np.eye(4)[cells[0]]) * mass[:, None]
+        total = 0.001 * np.sum((values.T @ homes[:, :3] - counts) ** 2) / 2
+        for sketch, s in zip(sketches, [(values.T * mass) @ values, asked.T @ homes], strict=True):
             # A quadratic's value, up to a constant, from its gradient at s and at 0.
             total += np.sum(s * (sketch.gradient(s) + sketch.gradient(0 * s))) / 2
         total += np.sum((w["values"] - state.centre) ** 2) / design.value_spread**2 / 2
         total += np.sum(w["own"] ** 2) / 2 + np.sum(w["free"] ** 2) / design.region_spread**2 / 2
         return total + np.sum(w["tilt"] @ state.tilt_precision * w["tilt"]) / 2
 
-    for name, gradient in state.gradients().items():
+    for name, gradient in state.gradients(terms).items():
         step = (0.003 * np.sign(gradient) * rng.random(gradient.shape)).astype(np.float32)
         state.weights[name] += step
         above = loss()
@@ -172,3 +185,19 @@ def test_values_past_the_models_size_are_merged_and_still_counted():
     quick = SMALL.model_copy(update={"steps": 30, "fits": 1, "probes": 2000})
     made = popbench.make_release(quick, population, values, budget, rng)
     assert np.abs(made.answer(values) - popbench.count(population, values)).mean() < 0.6
+
+
+def test_margins_on_loose_queries_cover_the_truth():
+    quick, truth = (
+        SMALL.model_copy(update={"steps": 5, "fits": 1}),
+        popbench.count(POPULATION, KNOWN),
+    )
+    covered = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        made = popbench.make_release(
+            quick, POPULATION, KNOWN, popbench.Budget(3), rng, margins=True
+        )
+        low, high = made.interval(KNOWN)
+        covered.append((low <= truth) & (truth <= high))
+    assert 0.87 < np.mean(covered) < 0.99

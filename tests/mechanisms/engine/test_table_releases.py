@@ -1,4 +1,4 @@
-"""What topdown_tables releases."""
+"""What the engine releases for tables."""
 
 from dataclasses import replace
 
@@ -18,8 +18,12 @@ from table_problems import (
 import popbench
 from builders import make_schema
 from popbench.data.schema import Rule
+from popbench.mechanisms.engine import stages
+from popbench.mechanisms.fusion import Fusion
 from popbench.mechanisms.topdown import PaperTopDown, StrictTopDown, ZcdpTopDown
-from popbench.mechanisms.topdown_tables import TopDownTables, joint
+from popbench.mechanisms.topdown_tables import TopDownTables
+
+SMALL_FUSION = Fusion(components=8, fits=1, steps=20, probes=500)
 
 
 def release(population, workload, epsilon=1.0, seed=0, mechanism=None, **options):
@@ -28,11 +32,11 @@ def release(population, workload, epsilon=1.0, seed=0, mechanism=None, **options
     return popbench.make_release(mechanism, population, workload, budget, rng, **options)
 
 
-@pytest.fixture(params=["small joint", "large joint"])
-def small_joint(request, monkeypatch):
+@pytest.fixture(params=["small joint", "large joint", "fusion"])
+def preset(request, monkeypatch):
     if request.param == "large joint":
-        monkeypatch.setattr(joint, "MOST_JOINT_CELLS", 0)
-    return request.param == "small joint"
+        monkeypatch.setattr(stages, "_MOST_CELLS_FOR_RECORDS", 0)
+    return SMALL_FUSION if request.param == "fusion" else TopDownTables()
 
 
 def assert_obeys_the_schema(population, one, cells):
@@ -50,9 +54,9 @@ def assert_obeys_the_schema(population, one, cells):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_every_table_adds_up_obeys_the_schema_and_lies_in_its_interval(seed, small_joint):
+def test_every_table_adds_up_obeys_the_schema_and_lies_in_its_interval(seed, preset):
     population, workload = random_problem(seed, people=[0, 30, 400][seed % 3])
-    made = release(population, workload, [0.001, 1, 10, 1][seed % 4], margins=True)
+    made = release(population, workload, [0.001, 1, 10, 1][seed % 4], 0, preset, margins=True)
     own, totals = made.answer(workload), []
     for one in workload.tables:
         rows = made.answer(rows_of(population.schema, one))
@@ -66,9 +70,9 @@ def test_every_table_adds_up_obeys_the_schema_and_lies_in_its_interval(seed, sma
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_huge_budget_gives_the_truth(seed, small_joint):
+def test_a_huge_budget_gives_the_truth(seed, preset):
     population, workload = random_problem(seed)
-    made, schema = release(population, workload, 1e6), population.schema
+    made, schema = release(population, workload, 1e6, 0, preset), population.schema
     for one in workload.tables:
         errors = made.answer(rows_of(schema, one)) - popbench.count(
             population, rows_of(schema, one)
@@ -122,25 +126,28 @@ def test_nothing_is_spent_on_unpublished_levels():
     assert "level0" in purposes and "level1" not in purposes
 
 
-@pytest.mark.parametrize("epsilon", [0.125, 1, 10])
-def test_intervals_cover_in_every_class_of_size_and_are_not_wide(epsilon):
-    rng = np.random.default_rng(1)
-    schema = make_schema((6, 2), fanouts=(12, 60))
-    sizes = rng.gamma(0.5, 80, 720).astype(int)
-    region = np.repeat(np.arange(720), sizes)
-    race = rng.choice(6, len(region), p=[0.75, 0.15, 0.07, 0.02, 0.009, 0.001])
-    population = popbench.Population(schema, np.array([race, rng.random(len(race)) < 0.3]), region)
-    one = table(schema, 0, 1)
-    made = release(population, workload_of(schema, [one]), epsilon, margins=True)
-    rows = rows_of(schema, one)
-    truth, answers = popbench.count(population, rows), made.answer(rows)
-    low, high = made.interval(rows)
-    covered, classes = (low <= truth) & (truth <= high), np.digitize(answers, [1, 10, 100])
-    assert min(covered[classes == size].mean() for size in range(4)) >= 0.85
-    assert covered.mean() >= 0.88
-    assert (high - low).mean() / 2 <= 3 * np.abs(answers - truth).mean() + 1
-    plain = release(population, workload_of(schema, [one]), epsilon)
-    assert np.array_equal(plain.answer(rows), answers)
+@pytest.mark.parametrize("seed", range(3))
+def test_five_overlapping_tables_are_met_exactly_at_a_huge_budget(seed, preset):
+    schema = make_schema((3, 4, 2, 5, 3), fanouts=(3,))
+    workload = workload_of(schema, [table(schema, f, (f + 1) % 5) for f in range(5)])
+    population = people_for(schema, 200, seed)
+    answers = release(population, workload, 1e6, seed, preset).answer(workload)
+    assert np.array_equal(answers, popbench.count(population, workload))
+
+
+def test_a_large_table_that_stops_high_up_leaves_the_finest_level_measured(preset):
+    schema = make_schema((4, 2, 30, 8), fanouts=(2, 6000))
+    small, large = table(schema, 0, 1), table(schema, 0, 1, 2, 3, depth=1)
+    population, rows = people_for(schema, 40_000), rows_of(schema, small)
+    made = release(population, workload_of(schema, [small, large]), 100, 0, preset)
+    assert np.abs(made.answer(rows) - popbench.count(population, rows)).max() <= 2
+
+
+def test_limits_count_only_the_levels_where_a_table_is_published(preset):
+    schema = make_schema((100, 100), fanouts=(2, 3000))
+    preset.check_limits(schema, workload_of(schema, [table(schema, 0, 1, depth=1)]))
+    with pytest.raises(popbench.PopbenchError, match="down_to"):
+        preset.check_limits(schema, workload_of(schema, [table(schema, 0, 1)]))
 
 
 @pytest.mark.parametrize(
