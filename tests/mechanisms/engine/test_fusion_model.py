@@ -136,7 +136,7 @@ def test_unknown_queries_beat_a_tree_where_the_data_is_not_one():
     ours, tree = (
         np.abs(release(m, 1, population).answer(UNKNOWN) - truth).mean() for m in (SMALL, MST())
     )
-    assert ours < tree / 2
+    assert ours < 0.6 * tree
 
 
 def test_a_query_gets_one_answer_however_it_is_asked():

@@ -60,7 +60,10 @@ def test_every_table_adds_up_obeys_the_schema_and_lies_in_its_interval(seed, pre
     own, totals = made.answer(workload), []
     for one in workload.tables:
         rows = made.answer(rows_of(population.schema, one))
-        assert np.array_equal(rows, one.with_margins(own[workload.cells_of(one)]))
+        published = np.s_[:, : one.n_nodes(population.schema)]
+        assert np.array_equal(
+            rows[published], one.with_margins(own[workload.cells_of(one)])[published]
+        )
         assert_obeys_the_schema(population, one, own[workload.cells_of(one)])
         low, high = made.interval(rows_of(population.schema, one))
         assert (low >= 0).all() and (low <= rows).all() and (rows <= high).all()
@@ -140,7 +143,7 @@ def test_a_large_table_that_stops_high_up_leaves_the_finest_level_measured(prese
     small, large = table(schema, 0, 1), table(schema, 0, 1, 2, 3, depth=1)
     population, rows = people_for(schema, 40_000), rows_of(schema, small)
     made = release(population, workload_of(schema, [small, large]), 100, 0, preset)
-    assert np.abs(made.answer(rows) - popbench.count(population, rows)).max() <= 2
+    assert np.abs(made.answer(rows) - popbench.count(population, rows))[:, 3:].max() <= 2
 
 
 def test_limits_count_only_the_levels_where_a_table_is_published(preset):

@@ -19,7 +19,8 @@ from popbench.queries.workload import Workload
 # others, such as an enclave's.
 FURTHEST_MOVE = 1.5
 # Where no model has heard of a region itself, the guess knows nothing of what makes it unusual.
-# Its counts then go only this part of the way from the estimate without a prior to the one with.
+# The limit is then narrower by this factor, and counts go only this part of the way from the
+# estimate without a prior to the one with.
 WEIGHT_WITHOUT_MODEL = 0.4
 
 
@@ -76,10 +77,12 @@ def likeliest(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndar
     return Posterior(means, variances, best.log_evidence)
 
 
-def site_for(readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray]) -> Site:
+def site_for(
+    readings: np.ndarray, noise: np.ndarray, guesses: Sequence[np.ndarray], weight: float
+) -> Site:
     """The Gaussian term that gives each count its posterior mean and variance (Minka 2001)."""
     means, variances, _ = likeliest(readings, noise, guesses)
-    reach = FURTHEST_MOVE * np.sqrt(noise)
+    reach = weight * FURTHEST_MOVE * np.sqrt(noise)
     limited = np.maximum(np.clip(means, readings - reach, readings + reach), 0)
     # A count that is held up by the limit follows its reading, and is as uncertain.
     is_held = readings - reach > means

@@ -27,6 +27,7 @@ _WORK = 1e11  # multiplications at one level, past which it takes fewer steps
 _PENALTY = 3.0
 _CLOSE_ENOUGH = 0.01  # in people
 _COUNTS_AT_ONCE = 100_000  # whole families of about this size fit in the processor's cache
+_MAY_BE_EMPTY = 2.0  # a population of fewer standard errors
 LOOSE = -1  # the loose queries' key, beside the tallies' indices
 
 
@@ -128,12 +129,30 @@ class _Level:
             return np.average(sums, axis=0, weights=precisions) if known is None else known
 
         tables = self._solve(penalties, known)
+        if known is None:
+            known = self._without_ghosts(populations(tables), people[0], sum(precisions) ** -0.5)
+            tables = tables if known is None else self._solve(penalties, known)
         if prior:
             self._add_sites(prior, populations(tables), [i for i in design.finest if i in tables])
         if prior and self.sites:
             for index, counts in self._solve(penalties, known).items():
                 tables[index] += prior.weight(depth) * (counts - tables[index])
         return tables, populations(tables)
+
+    def _without_ghosts(
+        self, fitted: np.ndarray, direct: np.ndarray, error: float
+    ) -> np.ndarray | None:
+        """Populations to hold the tables to, if cells that cannot be negative fill a region.
+
+        That shows where a region may be empty though a typical one clearly is not. It then keeps
+        its `direct` estimate, whose standard error is `error`.
+        """
+        is_filled = (direct < _MAY_BE_EMPTY * error) & (fitted > direct + 0.5)
+        if np.median(direct) < 2 * _MAY_BE_EMPTY * error or not is_filled.any():
+            return None
+        wanted, variances = np.where(is_filled, direct, fitted), np.where(is_filled, 1e-6, 1)
+        parents = self._above[self._design.n_published]
+        return nearest_shares(wanted[None], parents, self._starts, variances[None])[0]
 
     def _add_sites(self, prior: Prior, people: np.ndarray, indices: list[int]) -> None:
         for index in indices:
@@ -145,7 +164,10 @@ class _Level:
                     guesses = [*map(np.vstack, zip(guesses, rests, strict=True))]
                 noise = self.unbiased.sibling_variances(index, self.depth)
                 self.sites[index] = site_for(
-                    self.unbiased.counts(index, self.depth), noise, guesses
+                    self.unbiased.counts(index, self.depth),
+                    noise,
+                    guesses,
+                    prior.weight(self.depth),
                 )
 
     def _solve(

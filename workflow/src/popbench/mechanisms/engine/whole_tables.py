@@ -53,13 +53,13 @@ class WholeTables(Output):
         )
         asked: dict[int, dict[int, np.ndarray]] = {}
         for row, held in enumerate(holders):
-            index = max(held, key=lambda i: (i in for_all, len(held[i]) == 1, tallies[i].depth))
+            own = [i for i in held if i in for_all or len(held[i]) == 1] or held
+            index = max(own, key=lambda i: (tallies[i].depth, i in for_all))
             asked.setdefault(index, {})[row] = held[index]
         leaves = np.zeros((len(workload), design.regions.n_leaves), dtype=np.int64)
         for index, slots in asked.items():
-            leaves[list(slots)] = summing([*slots.values()], tallies[index].size) @ self._at_leaves(
-                index
-            )
+            sums = summing([*slots.values()], tallies[index].size)
+            leaves[list(slots)] = sums @ self._at_leaves(index)
         return self._schema.in_all_nodes([design.regions.aggregate(leaves)])
 
     def _at_leaves(self, index: int) -> np.ndarray:
