@@ -82,3 +82,17 @@ def test_version_2_gives_its_measured_means_and_its_region_without_a_code(query,
     for path in tables:
         assert "(blank)" in set(query(V2 / "with_means", path.stem).county)
         assert (tmp_path / "asked.csv").read_bytes() == path.read_bytes()
+
+
+def test_version_2_measurements_give_the_same_estimates_and_intervals(query, tmp_path):
+    folder, out = V2 / "with_measurements", tmp_path / "unbiased.csv"
+    assert (
+        main(["query", str(folder), "--table", "job by sex", "--unbiased", "--out", str(out)]) == 0
+    )
+    expected = pd.read_csv(V2 / "unbiased_job_by_sex.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(out), expected, atol=0.002)
+    # A group is in no table's file, so its interval has to come from the measurements.
+    groups = ["--group", "job", "some", "farm|shop", "--group", "job", "no", "none"]
+    grouped = query(folder, "job", *groups).query("job == 'some'").astype({"low": int, "high": int})
+    middles = expected.query("job in ['farm', 'shop'] and sex == 'Total'").estimate.to_numpy()
+    assert all(grouped.low <= middles.reshape(-1, 2).sum(axis=1)) and all(grouped.high < 150)
