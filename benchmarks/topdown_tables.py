@@ -1,11 +1,5 @@
-"""topdown_tables: its time beside topdown_zcdp's, and as a script its errors and margins.
+"""topdown_tables' time beside topdown_zcdp's."""
 
-python -m benchmarks.topdown_tables DATA [census_blocks] [office_tables] [--seeds N]
-    [--mechanisms NAME ...]
-"""
-
-import argparse
-import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,9 +16,7 @@ from popbench.mechanisms.topdown_tables import TopDownTables
 from popbench.study.job import limit_threads
 
 STUDIES = {"census_blocks": "blocks/ri_2010.csv", "office_tables": "acs2024/p_36.parquet"}
-EPSILONS = (0.125, 1, 10)
 DELTA = 1e-10
-SIZE_CLASSES = (1, 10, 100, 1_000, 10_000)
 
 
 def problem(data: Path, name: str) -> tuple[popbench.Population, popbench.Workload]:
@@ -78,62 +70,3 @@ def run(data: Path) -> list[Row]:
             larger = timed(TopDownTables(), copies(people, 10), workload)
             add(f"{part}, ten copies", larger, "one, multiplied", ours.scaled(10), "about 1×")
     return rows
-
-
-def tally(mechanism, people, workload, epsilon: float, seeds: int) -> np.ndarray:
-    """Rows, errors, covered rows and half-widths, summed by level and class of released size."""
-    schema, depths = people.schema, people.schema.hierarchy.depths
-    sums = np.zeros((4, schema.hierarchy.n_levels, len(SIZE_CLASSES) + 1))
-    sheets = [popbench.Workload(schema, table.rows) for table in workload.tables]
-    truths = [popbench.count(people, sheet) for sheet in sheets]
-    budget, margins = popbench.Budget(epsilon, DELTA), mechanism.gives_margins
-    for seed in range(seeds):
-        rng = np.random.default_rng(seed)
-        made = popbench.make_release(mechanism, people, workload, budget, rng, margins=margins)
-        cells = made.answer(workload)
-        for table, sheet, truth in zip(workload.tables, sheets, truths, strict=True):
-            released, n = table.with_margins(cells[workload.cells_of(table)]), table.n_nodes(schema)
-            low, high = made.interval(sheet) or (released, released)
-            place = (depths * sums.shape[2] + np.digitize(released, SIZE_CLASSES))[:, :n].ravel()
-            covered = (low <= truth) & (truth <= high)
-            terms = np.ones(truth.shape), np.abs(released - truth), covered, (high - low) / 2
-            for total, term in zip(sums, terms, strict=True):
-                total += np.bincount(place, term[:, :n].ravel(), total.size).reshape(total.shape)
-    return sums
-
-
-def report(data: Path, name: str, kinds: list[str], seeds: int) -> None:
-    people, workload = problem(data, name)
-    levels = ["all", *people.schema.hierarchy.columns, "released counts of 100 or more"]
-    print(f"\n{name}, {seeds} seeds\n| ε | mechanism | {' | '.join(levels)} |")
-    margins = [
-        "| ε | mechanism | coverage | worst level | worst size class | half-width | allowed |"
-    ]
-    for epsilon, kind in itertools.product(EPSILONS, kinds):
-        mechanism = mechanism_class(kind)()
-        sums = tally(mechanism, people, workload, epsilon, seeds)
-        rows, wrong, covered, _ = sums
-        errors = [*wrong.sum(axis=1) / rows.sum(axis=1), wrong[:, 3:].sum() / rows[:, 3:].sum()]
-        print(f"| {epsilon:g} | {kind} |", *(f"{error:.2f} |" for error in errors), flush=True)
-        _, error, coverage, half = sums.sum(axis=(1, 2)) / rows.sum()
-        by_level = covered.sum(axis=1) / rows.sum(axis=1)
-        filled = rows.sum(axis=0) > 0
-        by_size = covered.sum(axis=0)[filled] / rows.sum(axis=0)[filled]
-        shares = " | ".join(f"{share:.1%}" for share in (coverage, by_level.min(), by_size.min()))
-        if mechanism.gives_margins:
-            margins.append(
-                f"| {epsilon:g} | {kind} | {shares} | {half:.1f} | {3 * error + 1:.1f} |"
-            )
-    print("", *margins, sep="\n")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("studies", nargs="*", default=list(STUDIES))
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--mechanisms", nargs="+", default=["topdown_zcdp", "topdown_tables"])
-    arguments = parser.parse_args()
-    limit_threads(1)
-    for study_name in arguments.studies:
-        report(arguments.data, study_name, arguments.mechanisms, arguments.seeds)
