@@ -4,7 +4,7 @@ CORES ?= 2
 DATA ?= $(or $(POPBENCH_DATA),$(firstword $(wildcard data ../shared/data)),data)
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench graph lock
+.PHONY: setup demo test lint bench graph reference lock
 
 # pip would compile every file on one core, the packages' own tests too.
 INSTALL := $(BIN)/pip install --quiet --no-deps --no-compile
@@ -46,6 +46,9 @@ bench: setup
 graph: setup
 	$(BIN)/snakemake --rulegraph --config 'heatmaps={city: {simulated: {}}}' \
 		'run={mechanisms: [topdown_zcdp]}' | dot -Tsvg -Grankdir=LR -o docs/rule_graph.svg
+
+reference: .venv/installed-core
+	$(BIN)/python docs/generate_reference.py
 
 LOCK := uv pip compile pyproject.toml --universal --python-version 3.11 \
 	--no-header --no-annotate --quiet

@@ -22,18 +22,32 @@ _CENSUS_URL = "https://www2.census.gov/programs-surveys/acs/data/pums"
 class PumsSource(Section):
     """Person files in the Census's layout, turned into a dataset by a recipe."""
 
-    recipe: Recipe = "state"
-    year: int = Field(2019, ge=2014)
-    states: list[str] | None = None  # postal or FIPS codes; the recipe's own by default
-    rows_per_state: int | None = Field(None, ge=1)  # `coverage` takes 10,000 by default
-    sample: Literal["first", "random"] = "first"
-    without: list[str] = Field(default_factory=list)  # recipe features to leave out
-    rules: bool = False  # add the Census dictionary's rules to `impossible`
+    recipe: Recipe = Field(
+        "state", description="Which people, features and regions: `state`, `coverage` or `nation`."
+    )
+    year: int = Field(
+        2019, ge=2014, description="The survey's year, from 2014. There is no file for 2020."
+    )
+    states: list[str] | None = Field(
+        None, description="Postal or FIPS codes, in place of the recipe's."
+    )
+    rows_per_state: int | None = Field(
+        None, ge=1, description="Take only this many rows of each state. `coverage` takes 10,000."
+    )
+    sample: Literal["first", "random"] = Field(
+        "first", description="With `random`, those rows are households drawn at random."
+    )
+    without: list[str] = Field(
+        default_factory=list, description="Features of the recipe to leave out."
+    )
+    rules: bool = Field(
+        False, description="Add the rules of the Census's dictionary to `impossible`."
+    )
 
 
 class AcsSource(PumsSource):
     kind: Literal["acs"] = "acs"
-    base_url: str = _CENSUS_URL
+    base_url: str = Field(_CENSUS_URL, description="Where missing files are downloaded from.")
 
     @field_validator("year")
     @classmethod
@@ -45,8 +59,10 @@ class AcsSource(PumsSource):
 
 class AcsParquetSource(PumsSource):
     kind: Literal["acs_parquet"] = "acs_parquet"
-    folder: str = "acs2024"  # under `data_dir`; holds p_SS.parquet for each state
-    base_url: str = _CENSUS_URL
+    folder: str = Field(
+        "acs2024", description="The folder under `data_dir` that has p_SS.parquet for each state."
+    )
+    base_url: str = Field(_CENSUS_URL, description="Where missing files are downloaded from.")
 
     @property
     def has_year(self) -> bool:
@@ -60,15 +76,19 @@ CensusSource = AcsSource | AcsParquetSource
 
 class SimulatedSource(PumsSource):
     kind: Literal["simulated"] = "simulated"
-    people_per_state: int = Field(20_000, ge=1, le=limits.ROWS)
-    seed: int = 0
+    people_per_state: int = Field(
+        20_000, ge=1, le=limits.ROWS, description="How many people are simulated in each state."
+    )
+    seed: int = Field(0, description="The seed of the simulation.")
 
 
 class BlocksSource(Section):
     """The census's redistricting counts, one row for each block."""
 
     kind: Literal["census_blocks"] = "census_blocks"
-    file: FilePath = "blocks/ri_2010.csv"  # under `data_dir`
+    file: FilePath = Field(
+        "blocks/ri_2010.csv", description="The table of blocks, under `data_dir`."
+    )
     recipe: ClassVar[None] = None
 
 
@@ -78,11 +98,17 @@ Source = TableSource | AcsSource | AcsParquetSource | SimulatedSource | BlocksSo
 class FeatureConfig(Section):
     """Codes are the bins, then the listed values, then blank."""
 
-    values: list[str] = Field(default_factory=list)
-    bins: list[float] = Field(default_factory=list)
-    missing: bool = False
-    labels: dict[str, str] = Field(default_factory=dict)  # what tables print for a value or bin
-    title: str | None = None  # what the workbook prints for the feature's name
+    values: list[str] = Field(
+        default_factory=list, description="The values that the column can hold."
+    )
+    bins: list[float] = Field(
+        default_factory=list, description="Rising edges. A bin includes its lower edge."
+    )
+    missing: bool = Field(False, description="Allow an empty cell, as a value of its own.")
+    labels: dict[str, str] = Field(
+        default_factory=dict, description="The words that tables print for a value or a bin."
+    )
+    title: str | None = Field(None, description="What the workbook calls the feature.")
 
     @field_validator("values", mode="before")
     @classmethod
@@ -111,9 +137,13 @@ class FeatureConfig(Section):
 class LevelConfig(Section):
     """One level's regions: a list, lists by parent, or a public file that has the columns."""
 
-    column: str
-    values: list[str] | dict[str, list[str]] | None = None
-    file: FilePath | None = None
+    column: str = Field(description="The column that holds the region.")
+    values: list[str] | dict[str, list[str]] | None = Field(
+        None, description="A list of the regions, or one list for each parent."
+    )
+    file: FilePath | None = Field(
+        None, description="A public table that lists them, in place of `values`."
+    )
 
     @field_validator("values", mode="before")
     @classmethod
@@ -128,14 +158,21 @@ class LevelConfig(Section):
 
 
 class HouseholdConfig(Section):
-    column: str
-    max_size: int = Field(10, ge=1, le=limits.HOUSEHOLD_SIZE)
-    features: list[str] = Field(default_factory=list)  # shared by all members
+    column: str = Field(description="The column that identifies households.")
+    max_size: int = Field(
+        10,
+        ge=1,
+        le=limits.HOUSEHOLD_SIZE,
+        description="The most members that a household may have.",
+    )
+    features: list[str] = Field(
+        default_factory=list, description="Features that are the same for all members."
+    )
 
 
 class WeightConfig(Section):
-    column: str
-    bins: list[float]
+    column: str = Field(description="The column of survey weights.")
+    bins: list[float] = Field(description="The edges of public bands of weight.")
 
     @field_validator("bins")
     @classmethod
@@ -152,28 +189,58 @@ class WeightConfig(Section):
 
 
 class TotalBudgetConfig(Section):
-    epsilon: Epsilon
-    file: FilePath
+    epsilon: Epsilon = Field(description="The most that all releases may spend together.")
+    file: FilePath = Field(description="The account, which records every release.")
 
 
 class DatasetConfig(Section):
-    source: Annotated[Source, Field(discriminator="kind")]
-    label: str | None = None
-    size: int | None = Field(None, ge=2)
-    delta: float | None = Field(None, gt=0, lt=1)
-    unit: Literal["person", "household"] = "person"
-    # `from_data` until the user confirms that the values, bins and regions are public.
-    domains: Literal["public", "from_data"] = "public"
-    hierarchy: list[LevelConfig] = Field(default_factory=list)
-    household: HouseholdConfig | None = None
-    features: dict[str, FeatureConfig] = Field(default_factory=dict)
-    map_query: Conditions | None = None
-    impossible: list[Conditions] = Field(default_factory=list)
-    exact_totals: str | None = None  # a level of the hierarchy, or `all` for the root alone
-    inhabited: FilePath | None = None
-    prior: FilePath | None = None
-    weight: WeightConfig | None = None
-    total_budget: TotalBudgetConfig | None = None
+    source: Annotated[Source, Field(discriminator="kind")] = Field(
+        description="The path of your file, or a block with a `kind`."
+    )
+    label: str | None = Field(None, description="The dataset's name for readers.")
+    size: int | None = Field(
+        None, ge=2, description="A public figure n for the number of people. It makes δ = 1/n²."
+    )
+    delta: float | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="The δ of every release. It wins over `size`; with neither, δ is 10⁻⁹.",
+    )
+    unit: Literal["person", "household"] = Field(
+        "person", description="Who is protected: a `person` or a `household`."
+    )
+    domains: Literal["public", "from_data"] = Field(
+        "public", description="`from_data` if the values or regions came from the private rows."
+    )
+    hierarchy: list[LevelConfig] = Field(
+        default_factory=list, description="The levels of regions, from coarse to fine."
+    )
+    household: HouseholdConfig | None = Field(None, description="How rows form households.")
+    features: dict[str, FeatureConfig] = Field(
+        default_factory=dict, description="The columns to count by, each under its name."
+    )
+    map_query: Conditions | None = Field(
+        None,
+        description="The conditions of the count that a study scores as a map. By default it is "
+        "the known query that counts nearest to 5% of people.",
+    )
+    impossible: list[Conditions] = Field(
+        default_factory=list, description="Combinations that nobody can have."
+    )
+    exact_totals: str | None = Field(
+        None, description="The finest level whose populations have no noise, or `all`."
+    )
+    inhabited: FilePath | None = Field(
+        None, description="A public table of the regions where anyone can live."
+    )
+    prior: FilePath | None = Field(
+        None, description="A file of public records for fusion to start from."
+    )
+    weight: WeightConfig | None = Field(None, description="The survey weight.")
+    total_budget: TotalBudgetConfig | None = Field(
+        None, description="A limit on all releases together."
+    )
 
     @field_validator("source", mode="before")
     @classmethod

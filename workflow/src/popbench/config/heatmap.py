@@ -30,15 +30,17 @@ _POINT_KEYS = ("lat", "lon", "resolution", "bounds", "sweep_resolution")
 class SimulatedMap(Section):
     """A square grid of invented counts, in which neighbours are alike."""
 
-    side: int = Field(40, ge=2, le=1000)
-    periods: int = Field(1, ge=1, le=20)
-    seed: int = 0
+    side: int = Field(40, ge=2, le=1000, description="The side of the square grid, in cells.")
+    periods: int = Field(1, ge=1, le=20, description="The number of periods.")
+    seed: int = Field(0, description="The seed of the simulation.")
 
 
 class HeatmapConfig(ReadingKeys):
-    label: str | None = None
-    table: str | None = None
-    simulated: SimulatedMap | None = None
+    label: str | None = Field(None, description="The map's title.")
+    table: str | None = Field(None, description="The private file of cells or points.")
+    simulated: SimulatedMap | None = Field(
+        None, description="Invented counts, in place of `table`."
+    )
 
     # Named cells
     cell: str | None = None

@@ -20,15 +20,32 @@ FORMAT_VERSION = 1
 class WorkloadConfig(Section):
     """Random (`k` and `queries`), or the user's own (`file`, `tables` or both)."""
 
-    name: str | None = None
-    k: int | None = Field(None, ge=1, le=limits.FEATURES)
-    queries: int | None = Field(None, ge=1, le=limits.QUERIES)
-    draw: Literal["cells", "feature_sets"] = "cells"
-    file: FilePath | None = None
-    tables: list[str | list[str] | TableConfig] = Field(default_factory=list)
-    # Limit this workload to some of the study's datasets or mechanisms.
-    datasets: list[str] | None = None
-    mechanisms: list[str] | None = None
+    name: str | None = Field(
+        None, description="Its name in the results, and for `release --workload`."
+    )
+    k: int | None = Field(
+        None, ge=1, le=limits.FEATURES, description="The number of features in each random query."
+    )
+    queries: int | None = Field(
+        None,
+        ge=1,
+        le=limits.QUERIES,
+        description="The number of random queries. As many again are drawn as unknown ones.",
+    )
+    draw: Literal["cells", "feature_sets"] = Field(
+        "cells",
+        description="With `feature_sets`, features are drawn first, which gives larger counts.",
+    )
+    file: FilePath | None = Field(None, description="A file of single queries.")
+    tables: list[str | list[str] | TableConfig] = Field(
+        default_factory=list, description="Tables, as phrases such as `age by sex` or as blocks."
+    )
+    datasets: list[str] | None = Field(
+        None, description="Use the workload with these datasets only."
+    )
+    mechanisms: list[str] | None = Field(
+        None, description="Use the workload with these mechanisms only."
+    )
 
     @property
     def is_random(self) -> bool:
@@ -53,37 +70,73 @@ class WorkloadConfig(Section):
 class Subgrid(Section):
     """Fewer runs for a slow mechanism."""
 
-    seeds: int | None = Field(None, ge=1, le=limits.SEEDS)
-    epsilons: list[Epsilon] | None = Field(None, min_length=1)
-    workloads: list[str] | None = Field(None, min_length=1)
+    seeds: int | None = Field(
+        None, ge=1, le=limits.SEEDS, description="The number of trials for this mechanism."
+    )
+    epsilons: list[Epsilon] | None = Field(
+        None, min_length=1, description="Some of the values in `run.epsilons`."
+    )
+    workloads: list[str] | None = Field(
+        None, min_length=1, description="The names of some of the workloads."
+    )
 
 
 class Target(Section):
     """Good enough: this `share` of the counts of `min_count` or more are `within` the truth."""
 
-    within: float = Field(0.1, gt=0, allow_inf_nan=False)
-    min_count: int = Field(100, ge=1)
-    share: float = Field(0.9, gt=0, le=1)
+    within: float = Field(
+        0.1,
+        gt=0,
+        allow_inf_nan=False,
+        description="A count is close enough if it is off by at most this share.",
+    )
+    min_count: int = Field(
+        100, ge=1, description="Only true counts of at least this size are judged."
+    )
+    share: float = Field(
+        0.9, gt=0, le=1, description="This share of the judged counts must be close enough."
+    )
 
 
 class RunConfig(Section):
-    datasets: list[str] = Field(["ny19", "us21"])
-    mechanisms: list[str] = Field(["topdown", "mst", "hpd_fixed", "hpd_gen"], min_length=1)
-    baselines: list[str] = Field(["zeros"])
-    epsilons: list[Epsilon] = Field([0.125, 0.25, 0.5, 1.0, 2.0, 3.0], min_length=1)
-    seeds: int = Field(20, ge=1, le=limits.SEEDS)
-    seed: int = 0
-    workloads: list[WorkloadConfig] = Field(
-        [WorkloadConfig(k=k, queries=n) for k, n in [(1, 137), (2, 1295), (3, 3196)]], min_length=1
+    datasets: list[str] = Field(
+        ["ny19", "us21"], description="Your own datasets, or built-in ones."
     )
-    subgrids: dict[str, Subgrid] = Field(default_factory=dict)
-    # The two mechanisms whose errors are paired query by query; by default the first two.
-    compare: tuple[str, str] | None = None
-    target: Target = Target()
-    margins: bool = False  # release with margins of error, where a mechanism gives them
-    # Also score the workloads together, as `popbench release` publishes them. By default this is
-    # done where one of them is the user's own.
-    together: bool | None = None
+    mechanisms: list[str] = Field(
+        ["topdown", "mst", "hpd_fixed", "hpd_gen"],
+        min_length=1,
+        description="The mechanisms to compare.",
+    )
+    baselines: list[str] = Field(["zeros"], description="Simple answers that are shown for scale.")
+    epsilons: list[Epsilon] = Field(
+        [0.125, 0.25, 0.5, 1.0, 2.0, 3.0],
+        min_length=1,
+        description="The values of ε, each from 10⁻⁶ to 10⁹.",
+    )
+    seeds: int = Field(
+        20, ge=1, le=limits.SEEDS, description="The number of trials of each release."
+    )
+    seed: int = Field(0, description="Change it to get other noise and other random queries.")
+    workloads: list[WorkloadConfig] = Field(
+        [WorkloadConfig(k=k, queries=n) for k, n in [(1, 137), (2, 1295), (3, 3196)]],
+        min_length=1,
+        description="What is asked: `tables` and `file`, or else `k` and `queries`.",
+    )
+    subgrids: dict[str, Subgrid] = Field(
+        default_factory=dict, description="Fewer trials for a slow mechanism, under its name."
+    )
+    compare: tuple[str, str] | None = Field(
+        None, description="The pair in Figure 4: `topdown` and `mst`, or else the first two."
+    )
+    target: Target = Field(Target(), description="What is good enough.")
+    margins: bool = Field(
+        False, description="Make the trials with margins of error, and score their coverage."
+    )
+    together: bool | None = Field(
+        None,
+        description="Also score all workloads as one release. By default this is done if one of "
+        "them is your own.",
+    )
 
     @field_validator("datasets", "mechanisms", "baselines", "epsilons", mode="before")
     @classmethod
@@ -110,15 +163,23 @@ class RunConfig(Section):
 
 
 class StudyConfig(Section):
-    format_version: Literal[1] = 1
-    title: str | None = None
-    results_dir: str = "results"
-    cache_dir: str = "resources/acs"
-    data_dir: str = "data"
-    run: RunConfig = RunConfig()
-    mechanisms: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    datasets: dict[str, DatasetConfig] = Field(default_factory=dict, validate_default=True)
-    heatmaps: dict[str, HeatmapConfig] = Field(default_factory=dict)
+    format_version: Literal[1] = Field(1, description="The version of the config's format.")
+    title: str | None = Field(None, description="The heading of the report.")
+    results_dir: str = Field("results", description="The folder for the results.")
+    cache_dir: str = Field("resources/acs", description="The folder for downloaded Census files.")
+    data_dir: str = Field("data", description="The folder of local real data.")
+    run: RunConfig = Field(RunConfig(), description="What a study tries.")
+    mechanisms: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="Options, under each mechanism's name."
+    )
+    datasets: dict[str, DatasetConfig] = Field(
+        default_factory=dict,
+        validate_default=True,
+        description="Datasets by name. A built-in name changes only the keys given.",
+    )
+    heatmaps: dict[str, HeatmapConfig] = Field(
+        default_factory=dict, description="Private maps by name."
+    )
 
     @field_validator("results_dir", "cache_dir")
     @classmethod

@@ -11,14 +11,28 @@ from popbench.io.pins import Pins
 class ReadingKeys(Section):
     """How a private file is read, where its rows must not decide."""
 
-    encoding: str | None = None
-    separator: str | None = None
-    header_line: int | None = None
-    decimal: str | dict[str, str] | None = None  # for the file, or by column
-    row_names: bool | None = None
-    multiline: bool = False
-    sheet: str | None = Field(None, min_length=1)
-    ignore_leading_zeros: bool = False
+    encoding: str | None = Field(
+        None, description="A code page, such as `cp1251`. A byte-order mark wins over it."
+    )
+    separator: str | None = Field(None, description='Such as `";"`, `tab` or `space`.')
+    header_line: int | None = Field(
+        None, description="The line that names the columns, if not the first that names them all."
+    )
+    decimal: str | dict[str, str] | None = Field(
+        None, description="The decimal mark, for the file or by column."
+    )
+    row_names: bool | None = Field(
+        None, description="Whether each row starts with a name that the header lacks."
+    )
+    multiline: bool = Field(
+        False, description="Let a quoted cell run over lines that could pass for rows."
+    )
+    sheet: str | None = Field(
+        None, min_length=1, description="The sheet of a workbook, if several have your columns."
+    )
+    ignore_leading_zeros: bool = Field(
+        False, description="Read `01` and `1` as one value. It is refused for maps."
+    )
 
     @property
     def pins(self) -> Pins:
@@ -32,5 +46,7 @@ class ReadingKeys(Section):
 
 class TableSource(ReadingKeys):
     kind: Literal["table"] = "table"
-    path: FilePath
-    count: str | None = Field(None, min_length=1)  # each row stands for this column's people
+    path: FilePath = Field(description="The file, or a folder of Parquet files.")
+    count: str | None = Field(
+        None, min_length=1, description="The column that says how many people a row stands for."
+    )
