@@ -1,18 +1,18 @@
 ## The study of Maddi et al. 2024 (arXiv:2401.18024): `snakemake --cores 16`.
 ## Every value that is set here is the default, so your own config needs only the keys that differ.
-## A line that starts with one # is an example of a further key. docs/config.md describes them all.
+## A line that starts with one # is an example of a further key. docs/reference.md lists them all.
 ## Paths start from the working directory.
 
 # format_version: 1
 # title: Tables for 2025 # heads the report
-results_dir: results # docs/results.md
+results_dir: results # see results/README.md
 cache_dir: resources/acs # the Census's files, laid out as folktables does: 2019/1-Year/psam_p36.csv
-data_dir: data # local real data: docs/data.md
+data_dir: data # local real data: docs/paper.md
 
 run:
-  ## Also built in: ny24, us24, all24, ri10, sim_state and sim_country. See docs/data.md.
+  ## Also built in: ny24, us24, all24, ri10, sim_state and sim_country. See docs/paper.md.
   datasets: [ny19, us21]
-  ## Also: topdown_strict, topdown_zcdp, topdown_tables, aim and fusion. See docs/mechanisms.md.
+  ## Also: topdown_strict, topdown_zcdp, topdown_tables, aim and fusion. See docs/choosing.md.
   mechanisms: [topdown, mst, hpd_fixed, hpd_gen]
   baselines: [zeros] # also: independent, sample
   epsilons: [0.125, 0.25, 0.5, 1, 2, 3] # a smaller ε protects more: docs/privacy.md
@@ -26,8 +26,8 @@ run:
     # - name: office
     #   datasets: [mine] # only with these
     #   mechanisms: [topdown_tables, fusion]
-    #   file: queries.csv # single counts: docs/own-data.md
-    #   tables: # docs/tables.md
+    #   file: queries.csv # single counts: docs/publishing.md
+    #   tables: # docs/publishing.md
     #     - age by sex
     #     - name: work
     #       by: [job, age]
@@ -37,24 +37,24 @@ run:
     #       priority: 2 # its error counts twice
     #       margins: true # with Total rows
     #     - {name: typical age, by: [sex], mean: age, median: age}
-  ## Good enough means that 9 in 10 counts of 100 or more are within 10%. See docs/report.md.
+  ## Good enough means that 9 in 10 counts of 100 or more are within 10%. See docs/choosing.md.
   # target: {within: 0.1, min_count: 100, share: 0.9}
-  # margins: true # score the margins of error: docs/margins.md
-  # together: true # also score all workloads as one release: docs/results.md
+  # margins: true # score the margins of error: docs/publishing.md
+  # together: true # also score all workloads as one release: docs/choosing.md
   # subgrids: {hpd_gen: {seeds: 3, epsilons: [1, 3], workloads: [k3_q3196]}} # fewer trials
   # compare: [topdown, mst] # the pair in Figure 4
 
-## Options: docs/mechanisms.md. A new name with a `kind` is a variant with its own rows.
+## Options: docs/methods.md. A new name with a `kind` is a variant with its own rows.
 # mechanisms:
 #   topdown: {solver: gurobi}
 #   mst: {engine: private-pgm}
 #   topdown_osqp: {kind: topdown, solver: osqp, label: TopDown by OSQP}
 
-## Your own data, which `popbench init` drafts. See docs/own-data.md.
+## Your own data, which `popbench init` drafts. See docs/data.md.
 # datasets:
 #   mine:
 #     label: Our survey
-#     source: {kind: table, path: people.csv} # or Parquet, Excel, Stata, SPSS, SAS: docs/files.md
+#     source: {kind: table, path: people.csv} # or Parquet, Excel, Stata, SPSS, SAS: docs/data.md
 #     domains: public # or from_data, if the values and regions came from the rows
 #     size: 200000 # a public n, for δ = 1/n²
 #     unit: person # who is protected; or household
@@ -68,9 +68,9 @@ run:
 #       age: {bins: [0, 16, 65, 110]} # 0 to under 16, 16 to under 65, 65 to under 110
 #       job: {values: [x, y], missing: true} # blank is a value of its own
 #       tenure: {values: [own, rent], title: Housing tenure} # its name in the workbook
-#     map_query: {sex: 2} # the count that is scored as a map: docs/heatmaps.md
+#     map_query: {sex: 2} # the count that is scored as a map: docs/maps.md
 #     total_budget: {epsilon: 3, file: spent.json} # caps all releases together: docs/privacy.md
-#     ## The next five keys are explained in docs/constraints.md.
+#     ## Public facts, and then the survey weight: docs/data.md.
 #     impossible:
 #       - {age: "<16", job: "not (blank)"}
 #     exact_totals: state # populations have no noise down to this level
@@ -83,7 +83,7 @@ run:
 #     source:
 #       path: cells.csv
 #       count: n # each row stands for this many people
-#       ## How an unusual file is read: docs/files.md.
+#       ## How an unusual file is read: docs/data.md.
 #       encoding: cp1250
 #       separator: ";"
 #       decimal: ","
@@ -92,7 +92,7 @@ run:
 #       multiline: false
 #       ignore_leading_zeros: false
 #       sheet: Wave 2 # of a workbook
-#   ## Census files: docs/data.md.
+#   ## Census files: docs/paper.md.
 #   ohio:
 #     source:
 #       kind: acs
@@ -108,6 +108,6 @@ run:
 #   invented: {source: {kind: simulated, people_per_state: 20000, seed: 0}}
 #   blocks: {source: {kind: census_blocks, file: blocks/ri_2010.csv}}
 
-## Private maps. Their keys are the flags of `popbench heatmap`: docs/heatmaps.md.
+## Private maps. Their keys are the flags of `popbench heatmap`: docs/maps.md.
 # heatmaps:
 #   clinics: {table: visits.csv, cell: zip, count: n, epsilons: [0.5, 1], targets: {top_10: 0.9}}

@@ -1,4 +1,4 @@
-"""The table of audits in docs/audits.md.
+"""The table of audits in docs/results.md.
 
 Run as `python -m benchmarks.audits [--quick] [MECHANISM ...]`.
 """

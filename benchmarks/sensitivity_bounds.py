@@ -1,4 +1,4 @@
-"""The table of sensitivity bounds in docs/privacy.md.
+"""The table of sensitivity bounds in docs/results.md.
 
 Run as `python -m benchmarks.sensitivity_bounds`. It needs no data, only the features' sizes.
 """

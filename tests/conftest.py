@@ -19,7 +19,7 @@ def real_data():
     default = Path(__file__).resolve().parents[2] / "shared" / "data"
     folder = Path(os.environ.get("POPBENCH_DATA", default))
     if not (folder / "acs2024").is_dir():
-        pytest.skip("no real data here: set POPBENCH_DATA to the folder that docs/data.md lays out")
+        pytest.skip("no real data here: set POPBENCH_DATA to the folder that docs/paper.md lists")
     return folder
 
 

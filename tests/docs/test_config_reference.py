@@ -1,6 +1,7 @@
-"""The two references to the config keep up with the code."""
+"""The reference, and the examples in config.yaml, keep up with the code."""
 
 import re
+import runpy
 from typing import get_args
 
 import pytest
@@ -11,9 +12,9 @@ from popbench.config.base import Section
 from popbench.config.heatmap import HeatmapConfig, SimulatedMap
 from popbench.config.loading import parse_config
 from popbench.config.study import StudyConfig
-from popbench.mechanisms.registry import BUILT_IN
+from popbench.mechanisms.registry import BUILT_IN, mechanism_class
 
-PAGE = (DOCS / "config.md").read_text()
+PAGE = (DOCS / "reference.md").read_text()
 
 
 def sections_under(annotation):
@@ -29,11 +30,6 @@ def sections_under(annotation):
 SECTIONS = list(dict.fromkeys(sections_under(StudyConfig)))
 
 
-def keys_listed(text):
-    """The names in the first column of the tables."""
-    return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\|([^|]*)\|", text))))
-
-
 def keys_given(value):
     """Each (section, key) that a parsed config sets."""
     if isinstance(value, Section):
@@ -45,22 +41,39 @@ def keys_given(value):
             yield from keys_given(item)
 
 
+def test_the_reference_is_current():
+    current_page = runpy.run_path(str(DOCS / "generate_reference.py"))["current_page"]
+    assert current_page() == PAGE, "run `make reference`"
+
+
 @pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section.__name__)
 def test_one_part_of_the_page_lists_all_keys_of_a_section(section):
-    missing = [set(section.model_fields) - keys_listed(part) for part in re.split(r"\n#+ ", PAGE)]
-    assert min(missing, key=len) == set()
+    named = [set(re.findall(r"`(\w+)[`:]", part)) for part in re.split(r"\n#+ ", PAGE)]
+    assert min((set(section.model_fields) - names for names in named), key=len) == set()
 
 
-def test_the_page_lists_no_key_that_does_not_exist():
-    assert keys_listed(PAGE) == {key for section in SECTIONS for key in section.model_fields}
-
-
-def test_the_page_has_valid_examples_and_names_every_ready_study():
-    for language, text in blocks("config.md"):
-        if language == "yaml":
-            parse_config(yaml.safe_load(text), "config.md")
+def test_the_manual_names_every_ready_study():
+    page = (DOCS / "paper.md").read_text()
     for study in (ROOT / "workflow" / "studies").glob("*.yaml"):
-        assert f"`{study.stem}`" in PAGE
+        assert f"`{study.stem}`" in page
+
+
+@pytest.mark.parametrize("page", ["choosing.md", "publishing.md", "maps.md"])
+def test_the_examples_of_whole_configs_are_valid(page):
+    examples = [yaml.safe_load(text) for language, text in blocks(page) if language == "yaml"]
+    whole = [example for example in examples if isinstance(example, dict)]
+    assert whole
+    for example in whole:
+        parse_config(example, page)
+
+
+def test_the_parts_of_a_dataset_are_valid_together():
+    first, *parts = (yaml.safe_load(text) for kind, text in blocks("data.md") if kind == "yaml")
+    mine = first["datasets"]["mine"]
+    mine["features"]["tenure"] = {"values": ["own", "rent"]}
+    for part in parts:
+        mine |= part
+    assert parse_config(first, "data.md").dataset("mine").unit == "household"
 
 
 def test_the_commented_examples_in_config_yaml_are_valid_and_show_every_key():
@@ -76,6 +89,10 @@ def _are_siblings(first, second):
     return first.__base__ is second.__base__ is not Section
 
 
-def test_the_glossary_explains_every_mechanism():
-    glossary = (DOCS / "glossary.md").read_text()
-    assert [name for name in BUILT_IN if f"`{name}`" not in glossary] == []
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_the_manual_explains_every_mechanism_and_option(name):
+    choosing = (DOCS / "choosing.md").read_text()
+    assert f"`{name}`" in choosing
+    text = choosing + (DOCS / "methods.md").read_text()
+    options = mechanism_class(name).model_fields
+    assert [key for key in options if not re.search(rf"`{key}`|\b{key}: ", text)] == []

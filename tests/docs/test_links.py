@@ -10,6 +10,7 @@ from manual_pages import DOCS, FENCED, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "results" / "README.md", *sorted(DOCS.glob("*.md"))]
 PAGES += sorted((ROOT / "notebooks").glob("*.ipynb"))
+SOURCES = {".py", ".smk", ".yaml", ".html"}
 
 
 def prose(page):
@@ -41,6 +42,14 @@ def is_broken(page, link):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_resolve(page):
     assert [link for link in links(page) if is_broken(page, link)] == []
+
+
+def test_pages_that_the_code_names_exist():
+    folders = [ROOT / name for name in ("workflow", "benchmarks", "tests")]
+    files = [file for folder in folders for file in folder.rglob("*") if file.suffix in SOURCES]
+    texts = [file.read_text() for file in [ROOT / "config.yaml", *files]]
+    named = {name for text in texts for name in re.findall(r"docs/(\w+\.md)", text)}
+    assert named and [name for name in named if not (DOCS / name).is_file()] == []
 
 
 def test_broken_links_are_noticed(tmp_path):

@@ -38,7 +38,7 @@ def edited(config, block):
 @pytest.fixture(scope="module")
 def folder(real_data, tmp_path_factory):
     if not (real_data / "nist").is_dir():
-        pytest.skip("NIST's excerpt is not here: docs/data.md says where it goes")
+        pytest.skip("NIST's excerpt is not here: docs/paper.md says where it goes")
     folder = tmp_path_factory.mktemp("tutorial")
     for name in ["national2019.csv", "national2018.csv", "data_dictionary.json"]:
         shutil.copy(real_data / "nist" / name, folder)

@@ -3,7 +3,7 @@ import pytest
 from nbclient import NotebookClient
 from studies import BIN, ROOT, call, write_study
 
-OUTSIDE = (ROOT / "docs" / "mechanisms.md").read_text().split("# mine.py\n")[1].split("```")[0]
+OUTSIDE = (ROOT / "docs" / "developing.md").read_text().split("# mine.py\n")[1].split("```")[0]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 # Who wins when every mechanism pays for the whole workload, beside the paper's accounting.
-#   popbench run equal_privacy --config data_dir=FOLDER
+#   popbench run equal_privacy
+# It downloads any Census file that is not under `data_dir`; see docs/paper.md.
 title: Equal privacy on ACS 2024
 results_dir: results/equal_privacy
 data_dir: data

@@ -1,5 +1,6 @@
 # The README's comparison at equal privacy, for one dataset and one ε. It takes a few minutes.
-#   popbench run headline --config data_dir=FOLDER
+#   popbench run headline
+# It downloads any Census file that is not under `data_dir`; see docs/paper.md.
 title: Equal privacy on ACS 2024, at ε = 1
 results_dir: results/headline
 data_dir: data

@@ -1,4 +1,4 @@
-# Private maps of real public data; docs/heatmaps.md explains every key.
+# Private maps of real public data; see docs/maps.md, and docs/paper.md for the files.
 # A path that starts with `data_dir:` is under the folder below.
 results_dir: results/heatmaps
 data_dir: data

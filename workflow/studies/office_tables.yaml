@@ -1,5 +1,6 @@
 # Fifteen tables, modelled on the ACS's detailed tables, for New York by PUMA.
-#   popbench run office_tables --config data_dir=FOLDER
+#   popbench run office_tables
+# It downloads any Census file that is not under `data_dir`; see docs/paper.md.
 title: An office's tables for New York 2024
 results_dir: results/office_tables
 data_dir: data

@@ -1,4 +1,4 @@
-"""The exact solver. docs/topdown.md has the argument for its optimality."""
+"""The exact solver. docs/methods.md has the argument for its optimality."""
 
 import numpy as np
 from numba import njit

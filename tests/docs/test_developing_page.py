@@ -1,4 +1,4 @@
-"""The architecture page describes the code as it is, and its recipes work."""
+"""The page on changing the code describes the code as it is, and its recipes work."""
 
 import re
 import tomllib
@@ -15,7 +15,7 @@ PACKAGE = ROOT / "workflow" / "src" / "popbench"
 
 
 def example(name):
-    (code,) = [text for _, text in blocks("architecture.md") if f"def {name}(" in text]
+    (code,) = [text for _, text in blocks("developing.md") if f"def {name}(" in text]
     exec(code, defined := {})
     return defined[name]
 
@@ -23,12 +23,12 @@ def example(name):
 def test_the_tree_has_the_layers_in_their_order():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
     layers = " ".join(settings["tool"]["importlinter"]["contracts"][0]["layers"])
-    (tree,) = [text for _, text in blocks("architecture.md") if text.startswith("cli.py")]
+    (tree,) = [text for _, text in blocks("developing.md") if text.startswith("cli.py")]
     assert ["__main__", *re.findall(r"(?m)^\w+", tree)] == re.findall(r"\w+", layers)
 
 
 def test_each_name_is_in_the_file_that_the_recipes_say():
-    text = " ".join((DOCS / "architecture.md").read_text().split())
+    text = " ".join((DOCS / "developing.md").read_text().split())
     places = re.findall(r"`(\w+)` (?:in|from) `([\w/]+\.\w+)`", text)
     assert len(places) >= 8
     for name, path in places:
