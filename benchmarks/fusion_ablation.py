@@ -8,6 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+
+import popbench
+from popbench.config.loading import parse_config
+from popbench.datasets.workloads import study_workloads
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.fusion import Fusion
 from popbench.seeding import generator

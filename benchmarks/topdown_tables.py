@@ -10,10 +10,8 @@ from benchmarks.harness import Row, Timing, measure
 from popbench.config.loading import load_config
 from popbench.data.hierarchy import Hierarchy
 from popbench.datasets.workloads import study_workloads
-from popbench.mechanisms.registry import mechanism_class
 from popbench.mechanisms.topdown import ZcdpTopDown
 from popbench.mechanisms.topdown_tables import TopDownTables
-from popbench.study.job import limit_threads
 
 STUDIES = {"census_blocks": "blocks/ri_2010.csv", "office_tables": "acs2024/p_36.parquet"}
 DELTA = 1e-10

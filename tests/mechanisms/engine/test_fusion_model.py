@@ -10,7 +10,8 @@ import popbench
 from builders import Silent, count_by_hand, make_population, make_schema
 from popbench.mechanisms.engine.model.coarsening import Coarsening
 from popbench.mechanisms.engine.model.fitting import Evidence, Fit, NoisyCounts
-from popbench.mechanisms.engine.model.mixture import Mixture
+from popbench.mechanisms.engine.model.mixture import Mixture, independent
+from popbench.mechanisms.engine.model.selecting import measure_worst_marginals
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.model.sketches import PairSketch, RegionSketch
 from popbench.mechanisms.fusion import Fusion
@@ -201,3 +202,29 @@ def test_margins_on_loose_queries_cover_the_truth():
         low, high = made.interval(KNOWN)
         covered.append((low <= truth) & (truth <= high))
     assert 0.87 < np.mean(covered) < 0.99
+
+
+class Scores(Silent):
+    def select(self, scores, scale):
+        self.sent.append(scores)
+        return int(np.argmax(scores))
+
+
+def test_the_worst_marginal_is_chosen_and_nobody_moves_a_score_by_more_than_one():
+    schema, rng = make_schema((2, 2, 2, 3)), np.random.default_rng(0)
+    codes = rng.integers(2, size=(4, 2000))
+    codes[2] = codes[0] ^ codes[1]  # no pair of features shows this
+    people = popbench.Population(schema, codes, np.arange(2000) % schema.hierarchy.n_leaves)
+    model = independent(schema, np.array([1, 1, 1, 1, 1, 1, 1, 1, 1e-3]), 2000)
+
+    def first_scores(population):
+        ledger = popbench.Ledger(popbench.Budget(1), "zcdp", noise := Scores())
+        measure_worst_marginals(population, model, ledger.total, ledger, Settings())
+        assert "f0 by f1 by f2" in ledger.entries[1].purpose and ledger.remaining < 1e-12
+        return noise.sent[0]
+
+    moves = [
+        np.abs(first_scores(people.take(np.arange(2000) != i)) - first_scores(people)).max()
+        for i in range(8)
+    ]
+    assert max(moves) == pytest.approx(1)

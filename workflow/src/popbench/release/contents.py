@@ -182,8 +182,9 @@ class MadeContents(Contents):
         return self.release.interval(workload)
 
     def unbiased(self, workload: Workload) -> Interval | None:
-        measurements = self.release.output.measurements
-        return measurements and margins_from(self.schema, measurements.arrays()).unbiased(workload)
+        if (measurements := getattr(self.release.output, "measurements", None)) is None:
+            return None
+        return margins_from(self.schema, measurements.arrays()).unbiased(workload)
 
 
 def margins_from(schema: Schema, arrays: Mapping[str, np.ndarray]) -> MeasuredMargins:

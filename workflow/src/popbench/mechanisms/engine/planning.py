@@ -96,7 +96,7 @@ class _Predictor:
         # [l, j]: how much of the variance of differences at level j reaches a region at level l.
         self._reach = self._below**2 * (1 - np.append(0, sizes[:-1]) / sizes)
         quota = max(int(_ROW_WORK / (rank * (n_sums + rank) * design.n_published)), _FEWEST_ROWS)
-        parts = []
+        parts: list[tuple[np.ndarray, ...]] = []
         for index, (shared, own) in enumerate(design.row_parts):
             rows, times = _sample(np.sqrt(own + (shared**2).sum(axis=1)), quota)
             in_core = shared[rows] @ design.loadings[index]

@@ -83,4 +83,5 @@ class Preset(Mechanism):
             self.check_limits(schema, workload)
             design = Design.of(schema.only_inhabited, *self.to_measure(workload))
             workload.cache[key] = schema, design, plan_shares(design, self.level_weights)
-        return release(population, *workload.cache[key][1:], self.settings(), margins, ledger, rng)
+        _, design, shares = workload.cache[key]
+        return release(population, design, shares, self.settings(), margins, ledger, rng)

@@ -65,10 +65,13 @@ def _place(values: np.ndarray, grid: np.ndarray) -> np.ndarray:
 def _fitted_weights(seen: np.ndarray, densities: np.ndarray) -> np.ndarray:
     """(guesses, spreads), from (guesses, residuals) counts. Each spread starts with one vote."""
     weights = np.full(densities.shape[:2], 1 / len(_SPREADS))
-    for _ in range(_EM_STEPS):
-        mixed = np.einsum("gk,gkr->gr", weights, densities)
-        votes = weights * np.einsum("gkr,gr->gk", densities, seen / mixed)
-        votes = ndimage.gaussian_filter1d(votes, _POOLING, axis=0) * _POOLING + 1 / len(_SPREADS)
+    apart = np.subtract.outer(np.arange(len(seen)), np.arange(len(seen))) / _POOLING
+    pooling = np.exp(-(apart**2) / 2) / np.sqrt(2 * np.pi)
+    # Few readings settle the weights in few steps.
+    for _ in range(min(_EM_STEPS, 3 * int(np.sqrt(seen.sum())))):
+        mixed = (weights[:, None] @ densities)[:, 0]
+        votes = weights * (densities @ (seen / mixed)[..., None])[..., 0]
+        votes = pooling @ votes + 1 / len(_SPREADS)
         weights = votes / votes.sum(axis=1, keepdims=True)
     return weights
 

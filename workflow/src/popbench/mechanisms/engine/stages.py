@@ -13,6 +13,7 @@ from popbench.mechanisms.engine.intervals import MeasuredMargins
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.measurements import measure, place_name
 from popbench.mechanisms.engine.model.learning import Learner, make_room
+from popbench.mechanisms.engine.model.selecting import share_for_marginals
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.planning import typical_overlap
 from popbench.mechanisms.engine.prior import Prior
@@ -70,7 +71,7 @@ def _measure_with_model(
     ledger: Ledger,
     rng: np.random.Generator,
 ) -> tuple[LeastSquares, Prior]:
-    """The population, then the tables, then the model's sketches, then the loose queries' one."""
+    """The population, then the tables, then the sketches, then the worst-fitted marginals."""
     size = (
         exact[0]
         if exact
@@ -81,7 +82,13 @@ def _measure_with_model(
     costs, depth = make_room(
         design, shares * ledger.remaining, max(size[0], 1), ledger.relation.size, settings
     )
-    for_model, to_sketch = ledger.remaining - costs.sum(), np.zeros(costs.shape[1])
+    for_marginals = 0.0
+    if all(tally.size == 1 for tally in design.published):
+        signal = size[0] * ledger.remaining / ledger.relation.size**2
+        share = share_for_marginals(design.schema, depth, signal, settings)
+        for_marginals, costs = share * ledger.remaining, costs * (1 - share)
+    for_model = ledger.remaining - costs.sum() - for_marginals
+    to_sketch = np.zeros(costs.shape[1])
     # Only counts that are not clipped have margins that hold for everyone.
     if costs[-1].any() and not margins:
         sigma = ledger.sigma_for(costs[-1].max(), math.sqrt(typical_overlap(design.loose)))
@@ -90,6 +97,8 @@ def _measure_with_model(
     unbiased = LeastSquares(measure(people, design, costs, exact, ledger))
     learner = Learner(people, unbiased, depth, for_model, ledger, settings, rng)
     sketch = learner.sketch_loose(to_sketch) if to_sketch.any() else None
+    if for_marginals:
+        learner.measure_marginals(for_marginals)
     return unbiased, Prior(design.schema, learner.finish(), sketch=sketch)
 
 

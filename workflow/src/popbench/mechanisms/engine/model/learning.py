@@ -14,6 +14,7 @@ from popbench.mechanisms.engine.model.coarsening import Coarsening
 from popbench.mechanisms.engine.model.fitting import Evidence, NoisyCounts, fit
 from popbench.mechanisms.engine.model.mixture import Mixture, independent
 from popbench.mechanisms.engine.model.public_records import worth_of
+from popbench.mechanisms.engine.model.selecting import measure_worst_marginals
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.model.sketches import PairSketch, RegionSketch, Sketch
 from popbench.privacy.ledger import Ledger
@@ -45,7 +46,8 @@ def make_room(
     most = np.append(
         np.full(len(design.tallies), settings.most_of_tables), settings.most_of_queries
     )
-    given_up = np.maximum(np.outer(most, lost), settings.least_share)
+    given_up, regions = np.outer(most, lost), np.s_[:, min(depth, 1) :]
+    given_up[regions] = np.maximum(given_up[regions], settings.least_share)
     given_up[design.n_published] = 0  # every estimate rests on the populations
     kept = costs.copy()
     kept[:, : depth + 1] *= 1 - given_up
@@ -77,19 +79,14 @@ class Learner:
         rng: np.random.Generator,
     ) -> None:
         """Spend `rho` on a first model of the levels down to `depth`."""
-        self._population, self._unbiased, self._ledger, self._rng = (
-            population,
-            unbiased,
-            ledger,
-            rng,
-        )
+        self._population, self._unbiased = population, unbiased
+        self._ledger, self._rng = ledger, rng
         regions, people = population.schema.hierarchy, population.down_to(depth)
         self._sizes = _populations(unbiased)
         columns = self._measure_columns(people, rho * settings.columns_share, settings)
         coarse = self._coarse
-        self._settings = settings = settings.for_problem(
-            coarse.schema, self._sizes[0] / ledger.sigma_for(2 * rho) / 2
-        )
+        signal = self._sizes[0] * math.sqrt(rho) / ledger.relation.size
+        self._settings = settings = settings.for_problem(coarse.schema, signal)
         self.model = independent(people.schema, np.concatenate(coarse.counts), self._sizes[0])
 
         rest = rho * (1 - settings.columns_share)
@@ -137,6 +134,13 @@ class Learner:
         if len(design.loose) * (design.regions.level(depth).stop + 30) <= _MOST_HEARD:
             self._evidence.late_terms.append(sketch)
         return sketch
+
+    def measure_marginals(self, rho: float) -> None:
+        """Spend `rho` on what a model that has heard everything else still gets wrong."""
+        self._draft()
+        people = self._population.down_to(self._coarse.schema.hierarchy.n_levels - 1)
+        found = measure_worst_marginals(people, self.model, rho, self._ledger, self._settings)
+        self._evidence.late_terms += found
 
     def finish(self) -> Mixture:
         """The mean of several fits, which cancels what each one invents."""

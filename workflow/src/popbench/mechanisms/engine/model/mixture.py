@@ -30,10 +30,24 @@ class Mixture:
 
     def shares(self, workload: Workload, depth: int) -> np.ndarray:
         """(queries, regions at `depth`): the share of each region's people in each query."""
-        hierarchy = self.schema.hierarchy
-        people = hierarchy.sums_above(self.people.T, hierarchy.n_levels - 1)[depth]
+        people = self._people_at(depth)
         weights = np.ascontiguousarray((people / people.sum(axis=0)).T)
         return MixtureQueries(workload).answers(self.chances, weights).astype(np.float64)
+
+    def marginal(self, features: Sequence[int], depth: int) -> np.ndarray:
+        """(cells, regions at `depth`): the expected table of some features."""
+        tables, product = (
+            np.split(self.chances, self.schema.offsets[1:-1]),
+            np.ones_like(self.chances[:1]),
+        )
+        for feature in features:
+            product = (product[:, None] * tables[feature]).reshape(-1, product.shape[1])
+        return (product @ self._people_at(depth)).astype(np.float64)
+
+    def _people_at(self, depth: int) -> np.ndarray:
+        """(components, regions at `depth`)."""
+        hierarchy = self.schema.hierarchy
+        return hierarchy.sums_above(self.people.T, hierarchy.n_levels - 1)[depth]
 
     def sample(self, rows: int, rng: np.random.Generator) -> tuple[Population, np.ndarray]:
         """Records by randomised rounding, and the component that each came from."""

@@ -19,9 +19,10 @@ class Settings:
     # Shares of the budget
     most_of_tables: float = 0.65  # what a level's tables give up where they are lost in the noise
     most_of_queries: float = 0.97  # likewise for its loose queries
-    least_share: float = 0.05
+    least_share: float = 0.06
     half_signal: float = 0.25  # the signal at which they give up half of that
     root_share: float = 0.2  # of what is given up, for the published counts at the root
+    marginals_share: float = 0.12  # of the whole, where queries are not tables and features few
     columns_share: float = 0.06  # of the model's
     pairs_share: float = 0.23  # likewise; the values by region take the rest
 

@@ -95,6 +95,7 @@ class Sketch(ABC):
 
     workload: Workload
     whitening: Whitening
+    _shape: tuple[int, int]  # of the sums
 
     def _aim(self, rows: sparse.csr_array, clipped: float) -> None:
         """Clip the people who hold that share of the summed squared length."""
@@ -115,10 +116,13 @@ class Sketch(ABC):
     def whiten(self, z: np.ndarray, power: float) -> np.ndarray:
         """Apply A to that power."""
 
+    @abstractmethod
+    def restore_clipped(self, probes: Population, people: np.ndarray) -> None:
+        """Add what clipping would take from people like the probes, so many in each node."""
+
     def clipped_sums(self, population: Population, *, lost: bool = False) -> np.ndarray:
         """The sum of w z, or else of (1 − w) z. It is summed exactly, in units of 1/ONE."""
-        nobody = np.zeros(0, dtype=np.int64)
-        total = self.add_up(sparse.csr_array((0, len(self.workload)), dtype=int), nobody, nobody)
+        total = np.zeros(self._shape, dtype=np.int64)
         for rows, leaves in incidence(population, self.workload):
             weights = (ONE * self.limit / np.maximum(self.lengths(rows), self.limit)).astype(
                 np.int64
@@ -180,6 +184,7 @@ class PairSketch(Sketch):
         rng: np.random.Generator,
     ) -> None:
         self.workload, rows = values, _probe_rows(probes, values, rng)
+        self._shape = len(values), len(values)
         self.whitening = Whitening.of(rows, settings.pairs_whitening, False, settings, rng)
         per_person = rho / ledger.relation.size**2
         self._aim(rows, _share_to_clip(len(values) ** 2 // 2 + 1, per_person, people, settings))
@@ -189,7 +194,7 @@ class PairSketch(Sketch):
         return self.whitening.squared_lengths(rows)
 
     def add_up(self, rows: sparse.csr_array, weights: np.ndarray, leaves: np.ndarray) -> np.ndarray:
-        sums = np.zeros((rows.shape[1], rows.shape[1]), dtype=np.int64)
+        sums = np.zeros(self._shape, dtype=np.int64)
         add_pairs(rows.indptr, rows.indices, weights, sums)
         return sums
 
@@ -198,7 +203,6 @@ class PairSketch(Sketch):
         return self.whitening.stretched(self.whitening.stretched(z, gains).T, gains).T
 
     def restore_clipped(self, probes: Population, people: np.ndarray) -> None:
-        """Add what clipping would take from a population like the probes, by node."""
         sums = self._clipped + self.clipped_sums(probes, lost=True) * (people[0] / len(probes))
         self.sums = ((sums + sums.T) / 2).astype(f32)
 
@@ -223,12 +227,10 @@ class RegionSketch(Sketch):
         rng: np.random.Generator,
     ) -> None:
         """`costs` has the ρ for each level. A level is a partition, so it is paid for once."""
-        self.workload, self.queries, self._chance = (
-            workload,
-            MixtureQueries(workload),
-            settings.chance,
-        )
+        self.workload, self.queries = workload, MixtureQueries(workload)
+        self._chance = settings.chance
         self._regions, rows = population.schema.hierarchy, _probe_rows(probes, workload, rng)
+        self._shape = len(workload), self._regions.n_nodes
         self.whitening = Whitening.of(rows, settings.whitening, True, settings, rng)
         regions = math.exp(np.average(np.log(self._regions.sizes), weights=costs))
         cells, per_person = len(workload) * regions, costs.sum() / ledger.relation.size**2
@@ -243,15 +245,22 @@ class RegionSketch(Sketch):
         return np.sqrt(self.whitening.squared_lengths(rows))
 
     def add_up(self, rows: sparse.csr_array, weights: np.ndarray, leaves: np.ndarray) -> np.ndarray:
-        places = (weights, (np.arange(len(leaves)), leaves))
-        homes = sparse.csr_array(places, shape=(len(leaves), self._regions.n_leaves))
-        return self._regions.aggregate((homes.T @ rows).T.toarray())
+        sums, times = (
+            np.zeros((self._regions.n_leaves, len(self.workload)), np.int64),
+            np.diff(rows.indptr),
+        )
+        np.add.at(
+            sums.ravel(),
+            (leaves * np.int64(rows.shape[1])).repeat(times) + rows.indices,
+            weights.repeat(times),
+        )
+        return self._regions.aggregate(sums.T)
 
     def whiten(self, z: np.ndarray, power: float) -> np.ndarray:
         return self.whitening.stretched(z, self.whitening.gains**power)
 
     def restore_clipped(self, probes: Population, people: np.ndarray) -> None:
-        """As for pairs. A region below the probes' levels is taken to be like its ancestor."""
+        """A region below the probes' levels is taken to be like its ancestor."""
         zones, regions = probes.schema.hierarchy, self._regions
         depth = min(zones.n_levels, regions.n_levels) - 1
         zone = regions.ancestors(depth)
@@ -302,7 +311,10 @@ class RegionSketch(Sketch):
 
         means = counts + axes @ (trust * along) + trust_across * across
         variances = axes**2 @ (trust * along_noise) + trust_across * across_noise
-        return means[1:], variances[1:], (axes**2 @ along_noise + across_noise)[1:]
+        # The guess has heard this sketch, and so seems nearer to it than chance would allow.
+        alone = axes**2 @ along_noise + across_noise
+        variances = np.maximum(variances, 1 / (1 / (counts + 1e-3) + 1 / alone))
+        return means[1:], variances[1:], alone[1:]
 
 
 def _likeliest_multiple(residuals: np.ndarray, misfit: np.ndarray, noise: np.ndarray) -> float:

@@ -29,9 +29,10 @@ from popbench.queries.workload import Workload
 
 # Heats are in units of the cost of one person too many in a typical count.
 _FIRST_HEAT, _LAST_HEAT = 0.05, 0.003
-_FEWEST_SWEEPS, _MOST_SWEEPS = 5, 40
-_VISITS = 1_500_000  # people × sweeps, past which there are fewer sweeps
-_REHEATS = np.tile(np.geomspace(1.5, 0.1, 40), 100)
+_LAST_OF_PAIRS = 0.01  # of their first weight
+_FEWEST_SWEEPS = 5
+_REHEAT = np.geomspace(1.5, 0.1, 40)
+_MOST_REHEATS, _MOST_VISITS = 100, 6_000_000  # of people, in all reheats
 _SURE = 0.02  # a count with less variance is known exactly
 _DONORS = 2000
 
@@ -72,7 +73,8 @@ class Targets:
             sets.append(
                 (design.loose.queries, 1, estimates.means[LOOSE], estimates.variances[LOOSE])
             )
-        rules, seen = rules_of(design.schema), {(): None}
+        rules = rules_of(design.schema)
+        seen: dict[Query, None] = {(): None}
         levels: list[list[np.ndarray]] = [[] for _ in range(design.regions.n_levels)]
         for queries, priority, means, variances in sorted(sets, key=lambda found: -len(found[2])):
             plain = {design.schema.plainest(query): row for row, query in enumerate(queries)}
@@ -132,50 +134,56 @@ class _Annealer:
         # Expected absolute error curves as 1 / the standard deviation.
         self._weights = priorities / (np.sqrt(variances) + np.float32(0.3))
         self._is_sure, self._typical = variances < _SURE, float(np.median(self._weights))
-        self._sd = float(np.sqrt(targets.variances[0]).mean())
+        self._root_error = float(np.sqrt(targets.variances[0]).mean())
         self._depth = int(np.flatnonzero(widths)[-1])
 
     def cool(self) -> None:
-        """Held firmly from the start, a parent would load its whole error on the first few leaves.
+        """Parents are held more firmly in each sweep, and the model's pairs less.
 
-        The model's pairs give way in the end, since the estimates have heard more than the model.
+        Held firmly from the start, a parent would load its whole error on the first few leaves.
+        The pairs give way, since the estimates have heard more than the model.
         """
         regions, leaves = self._regions, np.arange(self._regions.n_leaves)
-        finest = regions.ancestors(self._depth)
-        below = np.bincount(
-            regions.lineages[np.unique(finest, return_index=True)[1]].ravel(),
-            minlength=regions.n_nodes,
+        finest = np.ones(regions.sizes[self._depth])
+        below = np.ones(regions.n_nodes)  # how many of the finest published regions are in each
+        below[: regions.level(self._depth).stop] = np.hstack(
+            regions.sums_above(finest, self._depth)
         )
-        rising = max(_FEWEST_SWEEPS - 1, math.ceil(math.log(below[0], 2.5)))
-        doubt = float(np.clip(self._sd / 3, 0.01, 1))
-        firm = [below[0]] * (1 - round(2 * math.log(doubt)))
-        firmness = np.append(np.geomspace(0.3, below[0], rising), firm)
-        heats = np.geomspace(_FIRST_HEAT, _LAST_HEAT * doubt, len(firmness))
-        of_pairs = np.geomspace(1, 0.1 * doubt**2, len(firmness))
+        # Counts that are known to within a person or two are worth more and colder sweeps.
+        slack = float(np.clip(self._root_error / 3, 0.01, 1))
+        rising = np.geomspace(0.3, below[0], max(_FEWEST_SWEEPS - 1, math.ceil(math.log(below[0]))))
+        firmness = np.append(rising, [below[0]] * (1 - round(2 * math.log(slack))))
+        heats = np.geomspace(_FIRST_HEAT, _LAST_HEAT * slack, len(firmness))
+        of_pairs = np.geomspace(1, _LAST_OF_PAIRS * slack**2, len(firmness))
         for sweep in with_progress(range(len(firmness)), "Adjusting the records"):
-            couplings = np.where(
-                below > 1, np.minimum(firmness[sweep] / np.maximum(below, 1), 1), 1
-            )
+            couplings = np.where(below > 1, np.minimum(firmness[sweep] / below, 1), 1)
             self._sweep(leaves, couplings, heats[sweep], of_pairs[sweep])
 
     def meet_sure_counts(self) -> None:
-        """Counts that are known exactly can be met exactly, but it may take a way uphill."""
-        regions = self._regions
+        """Counts that are known exactly can be met exactly, but it may take a way uphill.
+
+        From the finest level up, the leaves that miss any are heated and cooled until they do not.
+        """
         if self._is_sure.mean() < 0.99:
             return
+        visits = 0
         for depth in range(self._depth, -1, -1):
-            couplings, visits = (regions.depths >= depth).astype(float), 0
-            for heat in _REHEATS:
-                missed = np.append(0, np.cumsum(self._is_sure & (np.abs(self._excess) > 0.5)))
-                is_stuck = np.diff(missed[self._firsts]) > 0
-                leaves = np.flatnonzero(is_stuck[regions.lineages[:, depth:]].any(axis=1))
-                people = np.diff(self._starts)[leaves].sum()
-                if not people or (heat == _REHEATS[0] and visits + 40 * people > 4 * _VISITS):
+            couplings = (self._regions.depths >= depth).astype(float)
+            for _ in range(_MOST_REHEATS):
+                if not len(leaves := self._missing(depth)):
                     break
-                self._sweep(leaves, couplings, heat, 0)
-                visits += people
-            if people:
-                return
+                visits += len(_REHEAT) * np.diff(self._starts)[leaves].sum()
+                if visits > _MOST_VISITS:
+                    return
+                for heat in _REHEAT:
+                    if len(leaves := self._missing(depth)):
+                        self._sweep(leaves, couplings, heat, 0)
+
+    def _missing(self, depth: int) -> np.ndarray:
+        """The leaves under a region at `depth` or below that misses a sure count."""
+        missed = np.append(0, np.cumsum(self._is_sure & (np.abs(self._excess) > 0.5)))
+        misses = np.diff(missed[self._firsts]) > 0
+        return np.flatnonzero(misses[self._regions.lineages[:, depth:]].any(axis=1))
 
     def records(self) -> Population:
         drawn = self._drawn
