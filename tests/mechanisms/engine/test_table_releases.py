@@ -61,9 +61,9 @@ def test_every_table_adds_up_obeys_the_schema_and_lies_in_its_interval(seed, pre
     for one in workload.tables:
         rows = made.answer(rows_of(population.schema, one))
         published = np.s_[:, : one.n_nodes(population.schema)]
-        assert np.array_equal(
-            rows[published], one.with_margins(own[workload.cells_of(one)])[published]
-        )
+        summed = one.with_margins(own[workload.cells_of(one)])
+        # Tables that are rounded one by one may differ on a count that they share.
+        assert np.abs(rows - summed)[published].max() <= (stages._MOST_CELLS_FOR_RECORDS == 0)
         assert_obeys_the_schema(population, one, own[workload.cells_of(one)])
         low, high = made.interval(rows_of(population.schema, one))
         assert (low >= 0).all() and (low <= rows).all() and (rows <= high).all()

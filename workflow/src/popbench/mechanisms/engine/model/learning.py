@@ -48,9 +48,13 @@ def make_room(
     )
     given_up, regions = np.outer(most, lost), np.s_[:, min(depth, 1) :]
     given_up[regions] = np.maximum(given_up[regions], settings.least_share)
-    given_up[design.n_published] = 0  # every estimate rests on the populations
+    given_up[design.n_published] = 0
     kept = costs.copy()
     kept[:, : depth + 1] *= 1 - given_up
+    # Every estimate rests on the populations, so they get back what the tables told of them.
+    of_people = (costs - kept)[:-1] / [[max(tally.size, 2)] for tally in design.tallies]
+    is_unknown = [design.free(level).start == 0 for level in range(costs.shape[1])]
+    kept[design.n_published] += of_people.sum(axis=0) * is_unknown
     # A model gains least at the root, and learns most from it.
     if depth and kept[:, 0].any():
         kept[:, 0] *= 1 + settings.root_share * (costs - kept).sum() / kept[:, 0].sum()

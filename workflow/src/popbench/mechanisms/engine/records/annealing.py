@@ -31,7 +31,9 @@ from popbench.queries.workload import Workload
 _FIRST_HEAT, _LAST_HEAT = 0.05, 0.003
 _LAST_OF_PAIRS = 0.01  # of their first weight
 _FEWEST_SWEEPS = 5
-_REHEAT = np.geomspace(1.5, 0.1, 40)
+_REHEAT = 1.5, 0.1  # first and last heat
+_SWEEPS_IN_A_REHEAT = 40
+_PARENT = 0.3  # in a reheat, its weight beside its child's, so that errors cannot hide in its sum
 _MOST_REHEATS, _MOST_VISITS = 100, 6_000_000  # of people, in all reheats
 _SURE = 0.02  # a count with less variance is known exactly
 _DONORS = 2000
@@ -168,14 +170,16 @@ class _Annealer:
             return
         visits = 0
         for depth in range(self._depth, -1, -1):
-            couplings = (self._regions.depths >= depth).astype(float)
+            depths = self._regions.depths
+            couplings = (depths >= depth) * _PARENT ** np.maximum(self._depth - depths, 0)
+            coldest = _REHEAT[1] * _PARENT ** (self._depth - depth)
             for _ in range(_MOST_REHEATS):
                 if not len(leaves := self._missing(depth)):
                     break
-                visits += len(_REHEAT) * np.diff(self._starts)[leaves].sum()
+                visits += _SWEEPS_IN_A_REHEAT * np.diff(self._starts)[leaves].sum()
                 if visits > _MOST_VISITS:
                     return
-                for heat in _REHEAT:
+                for heat in np.geomspace(_REHEAT[0], coldest, _SWEEPS_IN_A_REHEAT):
                     if len(leaves := self._missing(depth)):
                         self._sweep(leaves, couplings, heat, 0)
 
