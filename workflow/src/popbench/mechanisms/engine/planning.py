@@ -38,7 +38,7 @@ def plan_shares(design: Design, level_weights: Sequence[float] | None = None) ->
     for index in design.finest if design.complete else range(design.n_published):
         needed[index, design.tallies[index].depth] = True
     needed[design.n_published, -1] = not (needed & allowed)[:, -1].any()
-    needed[-1, design.loose_levels - 1] = True
+    needed[-1] = True
     needed &= allowed
 
     sizes = np.array([*([tally.size] for tally in design.tallies), [len(design.loose)]])

@@ -39,7 +39,7 @@ class Prior:
     schema: Schema
     model: Mixture | None = None
     public: Population | None = None
-    sketch: RegionSketch | None = None  # of the loose queries
+    sketches: Sequence[RegionSketch] = ()  # of the loose queries, by level
     _workloads: dict[tuple[Query, ...], Workload] = field(default_factory=dict, repr=False)
 
     def weight(self, depth: int) -> float:

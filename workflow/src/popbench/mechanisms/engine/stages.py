@@ -96,10 +96,10 @@ def _measure_with_model(
             to_sketch, costs[-1] = costs[-1].copy(), 0
     unbiased = LeastSquares(measure(people, design, costs, exact, ledger))
     learner = Learner(people, unbiased, depth, for_model, ledger, settings, rng)
-    sketch = learner.sketch_loose(to_sketch) if to_sketch.any() else None
+    sketches = learner.sketch_loose(to_sketch) if to_sketch.any() else []
     if for_marginals:
         learner.measure_marginals(for_marginals)
-    return unbiased, Prior(design.schema, learner.finish(), sketch=sketch)
+    return unbiased, Prior(design.schema, learner.finish(), sketches=sketches)
 
 
 def _rounded(

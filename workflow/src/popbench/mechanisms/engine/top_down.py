@@ -90,8 +90,8 @@ def _add_loose(found: Estimates, unbiased: LeastSquares, prior: Prior, depth: in
     design, people = unbiased.design, found.totals[depth]
     above = found.means[LOOSE][-1] if depth else None
     guesses = prior.guesses(design.loose.queries, depth, people, above)
-    if prior.sketch:
-        means, variances, noise = prior.sketch.posterior(depth, guesses[-1], people)
+    if prior.sketches:
+        means, variances, noise = prior.sketches[depth].posterior(depth, guesses[-1], people)
     else:
         noise = np.array(1 / unbiased.pooled[-1, depth])
         means, variances, _ = likeliest(unbiased.loose[depth], noise, guesses)

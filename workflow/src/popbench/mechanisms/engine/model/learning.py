@@ -28,25 +28,19 @@ _MOST_HEARD = 1_200_000
 def make_room(
     design: Design, costs: np.ndarray, people: float, unit: int, settings: Settings
 ) -> tuple[np.ndarray, int]:
-    """The planned `costs` less the model's part, and the finest level that the model learns.
-
-    No model knows a count better than chance allows, which is about its square root. So a level
-    keeps its budget as far as its noise is below that. The signal, ρ × people / counts in a
-    region, is of the order of the ratio of those two variances.
-    """
+    """The planned `costs` less the model's part, and the finest level that the model learns."""
     sizes, rho = design.regions.sizes, costs.sum() / unit**2
     is_reached = (sizes <= settings.most_regions) & (
         people / sizes * rho**0.5 >= settings.least_signal
     )
     depth = max(int(is_reached.sum()) - 1, 0)
-    counts = sum(tally.size for tally in design.published if tally.size > 1) + len(design.loose)
-    if not counts:
-        return costs * (1 - settings.most_of_queries), depth
-    lost = 1 / (1 + rho * people / sizes[: depth + 1] / counts / settings.half_signal)
-    most = np.append(
-        np.full(len(design.tallies), settings.most_of_tables), settings.most_of_queries
+    if not (len(design.loose) or any(tally.size > 1 for tally in design.published)):
+        return costs * (1 - settings.share_without_queries), depth
+    lost = _lost_in_noise(design, rho * people, settings)[: depth + 1]
+    given_up, regions = (
+        np.tile(settings.most_share * lost, (len(costs), 1)),
+        np.s_[:, min(depth, 1) :],
     )
-    given_up, regions = np.outer(most, lost), np.s_[:, min(depth, 1) :]
     given_up[regions] = np.maximum(given_up[regions], settings.least_share)
     given_up[design.n_published] = 0
     kept = costs.copy()
@@ -56,9 +50,23 @@ def make_room(
     is_unknown = [design.free(level).start == 0 for level in range(costs.shape[1])]
     kept[design.n_published] += of_people.sum(axis=0) * is_unknown
     # A model gains least at the root, and learns most from it.
-    if depth and kept[:, 0].any():
-        kept[:, 0] *= 1 + settings.root_share * (costs - kept).sum() / kept[:, 0].sum()
+    freed, below = (costs - kept).sum(), kept[:, 1:].sum()
+    to_root = settings.root_share * freed if depth else min(freed, below / 2)
+    if to_root and kept[:, 0].any():
+        kept[:, 0] *= 1 + to_root / kept[:, 0].sum()
+        if not depth:  # then the levels that it does not learn pay for it
+            kept[:, 1:] *= 1 - to_root / below
     return kept, depth
+
+
+def _lost_in_noise(design: Design, signal: float, settings: Settings) -> np.ndarray:
+    """For each level, from 0 to 1: how far a model knows its counts better than the noise allows.
+
+    No model knows a count better than chance does, which is about its square root. ρ × people,
+    the `signal`, over the counts of a level is of the order of the ratio of those two variances.
+    """
+    counts = sum(tally.size for tally in design.published) + len(design.loose)
+    return 1 / (1 + signal / design.regions.sizes / counts / settings.half_signal)
 
 
 def _populations(unbiased: LeastSquares) -> np.ndarray:
@@ -113,31 +121,42 @@ class Learner:
         self._draft()
         if depth:
             shares = np.append(0, np.sqrt(regions.sizes[1 : depth + 1]))
-            values = self._sketch(
-                coarse.values.queries,
-                (rest - for_pairs) * shares / shares.sum(),
-                "values",
-                settings.clipping_of_values,
+            costs = (rest - for_pairs) * shares / shares.sum()
+            aimed = replace(
+                settings, whitening=settings.values_whitening, clipping=settings.clipping_of_values
             )
+            values = self._sketch(coarse.values.queries, costs, "values", aimed)
             self._evidence.terms.append(values)
             if public:
                 self._place_public_records(public, values, worth)
 
-    def sketch_loose(self, costs: np.ndarray) -> RegionSketch:
-        """Spend `costs[level]` on the queries that are in no table."""
+    def sketch_loose(self, costs: np.ndarray) -> list[RegionSketch]:
+        """Spend `costs[level]` on the queries that are in no table. Each level gets its sketch.
+
+        Where a region's counts are lost in the noise, only the loud directions can be heard at
+        all. So the sketch of the regions is whitened less than that of the root.
+        """
         if len(self._sketches) > 1:
             self._draft()
-        design = self._unbiased.design
-        sketch = self._sketch(
-            design.loose.queries,
-            costs[: design.loose_levels],
-            "the queries in no table",
-            self._settings.clipping,
-        )
-        depth = min(self._coarse.schema.hierarchy.n_levels, design.loose_levels) - 1
-        if len(design.loose) * (design.regions.level(depth).stop + 30) <= _MOST_HEARD:
-            self._evidence.late_terms.append(sketch)
-        return sketch
+        design, settings, sketches = self._unbiased.design, self._settings, []
+        per_person = costs.sum() / self._ledger.relation.size**2
+        lost = _lost_in_noise(design, per_person * self._sizes[0], settings)[
+            design.loose_levels - 1
+        ]
+        parts = [(costs[:1], settings.whitening)]
+        if design.loose_levels > 1:
+            parts.append(
+                (np.append(0, costs[1 : design.loose_levels]), settings.whitening * (1 - lost))
+            )
+        for own, whitening in parts:
+            aimed = replace(settings, whitening=whitening)
+            sketches.append(
+                self._sketch(design.loose.queries, own, "the queries in no table", aimed)
+            )
+            depth = min(self._coarse.schema.hierarchy.n_levels, len(own)) - 1
+            if len(design.loose) * (design.regions.level(depth).stop + 30) <= _MOST_HEARD:
+                self._evidence.late_terms.append(sketches[-1])
+        return [sketches[min(depth, 1)] for depth in range(design.loose_levels)]
 
     def measure_marginals(self, rho: float) -> None:
         """Spend `rho` on what a model that has heard everything else still gets wrong."""
@@ -173,19 +192,11 @@ class Learner:
         return NoisyCounts(Workload(schema, values), np.concatenate(counts)[:, None], precision)
 
     def _sketch(
-        self, queries: tuple[Query, ...], costs: np.ndarray, what: str, clipping: float
+        self, queries: tuple[Query, ...], costs: np.ndarray, what: str, settings: Settings
     ) -> RegionSketch:
         people = self._population.down_to(len(costs) - 1)
         aim = Workload(people.schema, ((), *queries)), self._probes(), self._sizes[0]
-        sketch = RegionSketch(
-            people,
-            *aim,
-            costs,
-            what,
-            self._ledger,
-            replace(self._settings, clipping=clipping),
-            self._rng,
-        )
+        sketch = RegionSketch(people, *aim, costs, what, self._ledger, settings, self._rng)
         self._sketches.append(sketch)
         return sketch
 

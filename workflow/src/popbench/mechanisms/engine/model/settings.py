@@ -17,11 +17,11 @@ class Settings:
     probes: int = 40_000  # records drawn from a model to study it
 
     # Shares of the budget
-    most_of_tables: float = 0.65  # what a level's tables give up where they are lost in the noise
-    most_of_queries: float = 0.97  # likewise for its loose queries
+    most_share: float = 0.65  # what a level gives up where its counts are lost in the noise
     least_share: float = 0.06
-    half_signal: float = 0.25  # the signal at which they give up half of that
-    root_share: float = 0.2  # of what is given up, for the published counts at the root
+    half_signal: float = 0.125  # the signal at which it gives up half of the most
+    share_without_queries: float = 0.96  # the rest measures the populations
+    root_share: float = 0.17  # of what is given up, for the published counts at the root
     marginals_share: float = 0.12  # of the whole, where queries are not tables and features few
     columns_share: float = 0.06  # of the model's
     pairs_share: float = 0.23  # likewise; the values by region take the rest
@@ -33,13 +33,14 @@ class Settings:
 
     # Sketches
     whitening: float = 0.5  # 0 measures plain counts; 1 makes all directions equally loud
+    values_whitening: float = 0.4
     pairs_whitening: float = 0.35
     axes: int = 256
     ridge: float = 0.003
     # Times the share of people that it is best to clip if nothing is put back:
     clipping: float = 15
     clipping_of_values: float = 100
-    most_clipped: float = 0.8
+    most_clipped: float = 0.5
     chance: float = 0.15  # of the variance that chance gives a region's counts, the part not fitted
 
     # Gaussian priors on the logits, as standard deviations
