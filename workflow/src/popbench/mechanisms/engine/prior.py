@@ -43,7 +43,9 @@ class Prior:
     _workloads: dict[tuple[Query, ...], Workload] = field(default_factory=dict, repr=False)
 
     def weight(self, depth: int) -> float:
-        return 1.0 if self._models(depth) else WEIGHT_WITHOUT_MODEL
+        """The root is treated with the same care, since it has few counts to test a model on."""
+        is_root_of_regions = depth == 0 and self.schema.hierarchy.n_levels > 1
+        return 1.0 if self._models(depth) and not is_root_of_regions else WEIGHT_WITHOUT_MODEL
 
     def _models(self, depth: int) -> bool:
         return self.model is not None and depth < self.model.schema.hierarchy.n_levels

@@ -30,18 +30,14 @@ def make_room(
 ) -> tuple[np.ndarray, int]:
     """The planned `costs` less the model's part, and the finest level that the model learns."""
     sizes, rho = design.regions.sizes, costs.sum() / unit**2
-    is_reached = (sizes <= settings.most_regions) & (
-        people / sizes * rho**0.5 >= settings.least_signal
-    )
+    is_heard = people / sizes * rho**0.5 >= settings.least_signal
+    is_reached = is_heard & (sizes <= settings.most_regions)
     depth = max(int(is_reached.sum()) - 1, 0)
     if not (len(design.loose) or any(tally.size > 1 for tally in design.published)):
         return costs * (1 - settings.share_without_queries), depth
     lost = _lost_in_noise(design, rho * people, settings)[: depth + 1]
-    given_up, regions = (
-        np.tile(settings.most_share * lost, (len(costs), 1)),
-        np.s_[:, min(depth, 1) :],
-    )
-    given_up[regions] = np.maximum(given_up[regions], settings.least_share)
+    given_up = np.tile(settings.most_share * lost, (len(costs), 1))
+    given_up[:, min(depth, 1) :] = given_up[:, min(depth, 1) :].clip(settings.least_share)
     given_up[design.n_published] = 0
     kept = costs.copy()
     kept[:, : depth + 1] *= 1 - given_up
@@ -49,9 +45,10 @@ def make_room(
     of_people = (costs - kept)[:-1] / [[max(tally.size, 2)] for tally in design.tallies]
     is_unknown = [design.free(level).start == 0 for level in range(costs.shape[1])]
     kept[design.n_published] += of_people.sum(axis=0) * is_unknown
-    # A model gains least at the root, and learns most from it.
-    freed, below = (costs - kept).sum(), kept[:, 1:].sum()
-    to_root = settings.root_share * freed if depth else min(freed, below / 2)
+    # A model gains least at the root, so the root gets back what it lost, if that is not much.
+    freed, below = (costs - kept).sum(axis=0), kept[:, 1:].sum()
+    to_root = max(settings.root_share * freed.sum(), freed @ (1 / sizes[: len(freed)]))
+    to_root = min(to_root, (freed.sum() if depth else below) / 2)
     if to_root and kept[:, 0].any():
         kept[:, 0] *= 1 + to_root / kept[:, 0].sum()
         if not depth:  # then the levels that it does not learn pay for it
