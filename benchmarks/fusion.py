@@ -11,7 +11,7 @@ from benchmarks.topdown_tables import STUDIES, copies, problem, timed
 from popbench.config.study import WorkloadConfig
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.schema import Feature, Schema
-from popbench.datasets.own_queries import own_workload
+from popbench.datasets.workloads import own_workload
 from popbench.mechanisms.registry import mechanism_class
 
 PEOPLE = 200_000

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from benchmarks.harness import Row, measure
 from popbench.config.heatmap import SimulatedMap
 from popbench.heatmaps import heatmap_utility
-from popbench.heatmaps.inputs.simulated import grid_adjacency, simulated_map
+from popbench.heatmaps.inputs.reading import grid_adjacency, simulated_map
 
 ROWS, COLUMNS = 250, 400
 EPSILONS = (0.125, 0.25, 0.5, 1.0, 2.0)

@@ -21,7 +21,7 @@ from popbench.config.study import WorkloadConfig
 from popbench.config.tables import TableConfig
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.schema import Feature, Schema
-from popbench.datasets.own_queries import own_workload
+from popbench.datasets.workloads import own_workload
 from popbench.mechanisms.fusion import Fusion
 from popbench.mechanisms.mst import MST
 from popbench.seeding import generator

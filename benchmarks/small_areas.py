@@ -16,7 +16,7 @@ import popbench
 from benchmarks.topdown_tables import DELTA, problem
 from popbench.config.study import WorkloadConfig
 from popbench.data.schema import Feature, Schema
-from popbench.datasets.own_queries import own_workload
+from popbench.datasets.workloads import own_workload
 from popbench.mechanisms.registry import mechanism_class
 from popbench.metrics.small_groups import enclaves, majorities, majorities_kept
 from popbench.study.job import limit_threads

@@ -5,7 +5,7 @@ from builders import make_population
 from popbench.config.study import WorkloadConfig
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.schema import Feature, Schema
-from popbench.datasets.own_queries import own_workload
+from popbench.datasets.workloads import own_workload
 from popbench.errors import PopbenchError
 from popbench.queries.counting import count
 

@@ -5,7 +5,7 @@ import pytest
 
 from popbench.config.heatmap import HeatmapConfig
 from popbench.heatmaps.geography.cells import Geography, MapData
-from popbench.heatmaps.inputs.simulated import grid_adjacency
+from popbench.heatmaps.inputs.reading import grid_adjacency
 from popbench.heatmaps.presentation.findings import findings
 from popbench.heatmaps.scoring.analysis import analyse
 from popbench.heatmaps.scoring.trials import rolling_mean

@@ -5,7 +5,7 @@ import pytest
 
 from popbench.config.heatmap import SimulatedMap
 from popbench.heatmaps import adjacency_of, heatmap_utility
-from popbench.heatmaps.inputs.simulated import simulated_map
+from popbench.heatmaps.inputs.reading import simulated_map
 
 CELLS = 900
 RING = adjacency_of([(i, (i + 1) % CELLS) for i in range(CELLS)], CELLS)

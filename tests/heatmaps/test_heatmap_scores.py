@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import shortest_path
 from popbench.errors import PopbenchError
 from popbench.heatmaps import adjacency_of, heatmap_utility, score_map
 from popbench.heatmaps.geography.rendering import Legend, Renderer
-from popbench.heatmaps.inputs.simulated import grid_adjacency
+from popbench.heatmaps.inputs.reading import grid_adjacency
 from popbench.heatmaps.scoring.scores import mean_score
 
 

@@ -13,9 +13,8 @@ from builders import constrained, make_population, make_schema, make_table
 from popbench import limits
 from popbench.data.rules import rules_of
 from popbench.mechanisms.aim import AIM
-from popbench.mechanisms.aim.candidates import Candidates
 from popbench.mechanisms.aim.demand import demand
-from popbench.mechanisms.aim.rounds import measure_adaptively
+from popbench.mechanisms.aim.rounds import Candidates, measure_adaptively
 from popbench.mechanisms.baselines import Independent
 from popbench.mechanisms.graphical.contracted import ContractedModel
 from popbench.mechanisms.graphical.elimination import model_cells

@@ -44,7 +44,7 @@ def test_the_stored_config_loads_to_the_study_that_was_run(small_study):
 
 MARGINS = """
 import popbench
-from popbench.mechanisms.margins import Margins
+from popbench.mechanisms.outputs import Margins
 
 class OneEachWay(Margins):
     def __init__(self, records):

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from popbench.data.cells import cells_for, spelling_hint
 from popbench.data.labels import Matcher, bin_edges, meaning, plain_number
 from popbench.data.population import Population
-from popbench.data.regions import encode_regions
+from popbench.data.regions import cells_for, encode_regions, spelling_hint
 from popbench.data.schema import Feature, Schema
 from popbench.errors import PopbenchError
 from popbench.io.pins import notes_of

@@ -15,11 +15,10 @@ from popbench.heatmaps.presentation.drawing import band_labels, draw_maps
 from popbench.heatmaps.scoring.trials import STEPS_PER_COUNT, noise_interval, rolling_mean
 from popbench.io.files import sha256_of, write_json
 from popbench.io.tables import write_table
-from popbench.privacy.budget import Budget
+from popbench.privacy.budget import Budget, NeighbourRelation
 from popbench.privacy.guarantee import Guarantee, guarantee_of
 from popbench.privacy.ledger import Ledger
 from popbench.privacy.noise import NoiseSource, SecureNoise, SeededNoise
-from popbench.privacy.relation import NeighbourRelation
 from popbench.progress import with_progress
 from popbench.release.stored import GUARANTEE
 from popbench.seeding import generator

@@ -7,9 +7,18 @@ import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
-from popbench.mechanisms.margins import Margins
 from popbench.queries.counting import count
 from popbench.queries.workload import Workload
+
+CONFIDENCE = 0.9
+
+
+class Margins(ABC):
+    """Made from released measurements alone, so asking for an interval costs no privacy."""
+
+    @abstractmethod
+    def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray] | None:
+        """(queries, nodes) integer bounds on the true counts, or None if it cannot say."""
 
 
 class Storable(Protocol):

@@ -16,10 +16,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from popbench.errors import PopbenchError
 from popbench.io.files import atomic_path
 from popbench.limits import MAX_EPSILON
-from popbench.privacy.budget import Budget, epsilon_for, rho_for
+from popbench.privacy.budget import Budget, NeighbourRelation, epsilon_for, rho_for
 from popbench.privacy.guarantee import Guarantee
 from popbench.privacy.ledger import ROUNDING, Accounting, Overdrawn
-from popbench.privacy.relation import NeighbourRelation
 
 
 class _Stored(BaseModel):

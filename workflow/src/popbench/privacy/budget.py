@@ -1,4 +1,4 @@
-"""Privacy budgets, and the conversion between (ε, δ) and zCDP."""
+"""Whom a guarantee protects, its budget, and the conversion between (ε, δ) and zCDP."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,31 @@ from typing import Literal
 
 from popbench.errors import PopbenchError
 from popbench.limits import MAX_EPSILON, MIN_EPSILON
-from popbench.privacy.relation import NeighbourRelation
+
+
+@dataclass(frozen=True)
+class NeighbourRelation:
+    """One dataset is the other plus one `unit`, in each of `periods` periods."""
+
+    unit: str = "person"
+    size: int = 1  # the most people in one unit
+    periods: int = 1
+
+    @property
+    def one_unit(self) -> str:
+        limit = f" of at most {self.size} people" if self.unit == "household" else ""
+        return f"one {self.unit}{limit}"
+
+    @property
+    def change(self) -> str:
+        each = f" in each of {self.periods} periods" if self.periods > 1 else ""
+        return f"add or remove {self.one_unit}{each}"
+
+    @property
+    def exchange(self) -> str:
+        """The smallest change that keeps exact totals: one removal and one addition."""
+        same_size = " of the same size" if self.unit == "household" else ""
+        return f"replace {self.one_unit} by another{same_size}, leaving the exact totals unchanged"
 
 
 @dataclass(frozen=True)

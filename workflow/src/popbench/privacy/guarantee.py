@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from popbench.privacy.budget import epsilon_for
+from popbench.privacy.budget import NeighbourRelation, epsilon_for
 from popbench.privacy.ledger import Accounting, Entry, Ledger
 from popbench.privacy.noise import NoiseSource
-from popbench.privacy.relation import NeighbourRelation
 
 FORMAT_VERSION = 1
 

@@ -8,9 +8,8 @@ from typing import Literal
 import numpy as np
 
 from popbench.errors import PopbenchError
-from popbench.privacy.budget import Budget
+from popbench.privacy.budget import Budget, NeighbourRelation
 from popbench.privacy.noise import NoiseSource
-from popbench.privacy.relation import NeighbourRelation
 
 Accounting = Literal["zcdp", "pure", "none"]
 

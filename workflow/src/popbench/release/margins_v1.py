@@ -13,7 +13,7 @@ import numpy as np
 from popbench.data.population import Population
 from popbench.data.rules import rules_of
 from popbench.data.schema import Query
-from popbench.mechanisms.margins import Margins
+from popbench.mechanisms.outputs import Margins
 from popbench.queries.counting import count
 from popbench.queries.workload import Workload
 

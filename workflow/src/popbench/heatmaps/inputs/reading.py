@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.ndimage import gaussian_filter
 
-from popbench.config.heatmap import HeatmapConfig
+from popbench.config.heatmap import HeatmapConfig, SimulatedMap
 from popbench.errors import PopbenchError
 from popbench.heatmaps.geography import hexagons
 from popbench.heatmaps.geography.cells import (
@@ -15,7 +17,9 @@ from popbench.heatmaps.geography.cells import (
     places_of,
     places_of_rows,
     some,
+    tile_canvas,
 )
+from popbench.heatmaps.geography.rendering import adjacency_of
 from popbench.heatmaps.inputs.columns import (
     coordinates_in,
     counts_in,
@@ -25,8 +29,8 @@ from popbench.heatmaps.inputs.columns import (
     refuse_rows,
 )
 from popbench.heatmaps.inputs.named_cells import named_geography
-from popbench.heatmaps.inputs.simulated import simulated_map
 from popbench.limits import check
+from popbench.seeding import generator
 
 _TOTALS = {"total", "totals", "grand total", "sum", "all"}
 
@@ -189,3 +193,34 @@ def bounded_counts(
     kept = np.empty_like(units)
     kept[order] = (through * keep + start) // total - ((through - units) * keep + start) // total
     return kept
+
+
+def grid_adjacency(rows: int, columns: int) -> sparse.csr_array:
+    grid = np.arange(rows * columns).reshape(rows, columns)
+    across = np.column_stack([grid[:, :-1].ravel(), grid[:, 1:].ravel()])
+    down = np.column_stack([grid[:-1].ravel(), grid[1:].ravel()])
+    return adjacency_of(np.concatenate([across, down]), grid.size)
+
+
+def simulated_map(source: SimulatedMap) -> MapData:
+    """Poisson counts around a smooth log-normal field that drifts from period to period."""
+    rng, side = generator("simulated map", source.seed), source.side
+
+    def smooth_field() -> np.ndarray:
+        field = gaussian_filter(rng.standard_normal((side, side)), side / 14).ravel()
+        return (field - field.mean()) / field.std()
+
+    level, counts = 3.4 + smooth_field(), []
+    for _ in range(source.periods):
+        counts.append(rng.poisson(np.exp(level)))
+        level += 0.08 * smooth_field()
+    geography = Geography(
+        cells=[f"r{row}c{column}" for row in range(side) for column in range(side)],
+        adjacency=grid_adjacency(side, side),
+        resolution=f"a simulated grid of {side} × {side} squares",
+        origin="a simulated grid",
+        canvas=lambda: tile_canvas(side * side),
+    )
+    periods = [f"period {n + 1}" for n in range(source.periods)] if source.periods > 1 else [""]
+    truth = np.array(counts, dtype=float)
+    return MapData(geography, periods, truth, truth, [])

@@ -11,7 +11,7 @@ from scipy import special
 
 from popbench.data.schema import Query, Schema
 from popbench.mechanisms.engine.least_squares import LeastSquares
-from popbench.mechanisms.margins import CONFIDENCE, Margins
+from popbench.mechanisms.outputs import CONFIDENCE, Margins
 from popbench.queries.tallies import summing
 from popbench.queries.workload import Workload
 

@@ -19,9 +19,9 @@ from popbench.queries.workload import Workload
 # others, such as an enclave's.
 FURTHEST_MOVE = 1.5
 # Where no model has heard of a region itself, the guess knows nothing of what makes it unusual.
-# The limit is then narrower by this factor, and counts go only this part of the way from the
-# estimate without a prior to the one with.
-WEIGHT_WITHOUT_MODEL = 0.4
+# The root has few counts on which to test a model. In both, the limit is narrower by this factor,
+# and counts go only this part of the way from the estimate without a prior to the one with.
+CAUTIOUS_WEIGHT = 0.4
 
 
 class Site(NamedTuple):
@@ -43,9 +43,8 @@ class Prior:
     _workloads: dict[tuple[Query, ...], Workload] = field(default_factory=dict, repr=False)
 
     def weight(self, depth: int) -> float:
-        """The root is treated with the same care, since it has few counts to test a model on."""
         is_root_of_regions = depth == 0 and self.schema.hierarchy.n_levels > 1
-        return 1.0 if self._models(depth) and not is_root_of_regions else WEIGHT_WITHOUT_MODEL
+        return 1.0 if self._models(depth) and not is_root_of_regions else CAUTIOUS_WEIGHT
 
     def _models(self, depth: int) -> bool:
         return self.model is not None and depth < self.model.schema.hierarchy.n_levels

@@ -28,6 +28,7 @@ _SHARE_FOR_SIZE = 0.001
 _NO_NOISE = 0.3  # with a smaller σ, clipping has nothing to gain
 _MOST_RECORDS = 20_000_000
 _MOST_CELLS_FOR_RECORDS = 50_000
+_LOOSE_NAME = "the queries in no table"
 
 
 def release(
@@ -72,19 +73,15 @@ def _measure_with_model(
     rng: np.random.Generator,
 ) -> tuple[LeastSquares, Prior]:
     """The population, then the tables, then the sketches, then the worst-fitted marginals."""
-    size = (
-        exact[0]
-        if exact
-        else ledger.gaussian(
-            np.array([len(people)]), ledger.remaining * _SHARE_FOR_SIZE, "the population"
-        ).counts
-    )
-    costs, depth = make_room(
-        design, shares * ledger.remaining, max(size[0], 1), ledger.relation.size, settings
-    )
-    for_marginals = 0.0
+    if exact:
+        size = int(exact[0][0])
+    else:
+        rho = ledger.remaining * _SHARE_FOR_SIZE
+        size = int(ledger.gaussian(np.array([len(people)]), rho, "the population").counts[0])
+    size, unit, for_marginals = max(size, 1), ledger.relation.size, 0.0
+    costs, depth = make_room(design, shares * ledger.remaining, size, unit, settings)
     if all(tally.size == 1 for tally in design.published):
-        signal = size[0] * ledger.remaining / ledger.relation.size**2
+        signal = size * ledger.remaining / unit**2
         share = share_for_marginals(design.schema, depth, signal, settings)
         for_marginals, costs = share * ledger.remaining, costs * (1 - share)
     for_model = ledger.remaining - costs.sum() - for_marginals
@@ -118,9 +115,8 @@ def _rounded(
         is_small = math.prod(_kinds(design)) <= _MOST_CELLS_FOR_RECORDS
         needs_records = bool(others) and is_small and estimates.totals[0][0] <= _MOST_RECORDS
     if not needs_records:
-        return WholeTables(
-            schema, design, round_tables(design, estimates, rng), estimates.totals, rng
-        )
+        tables = round_tables(design, estimates, rng)
+        return WholeTables(schema, design, tables, estimates.totals, rng)
     records = make_records(design, estimates, prior.model if prior else None, rng)
     # Without a model, records are shown only where no value or region has to be made up.
     if prior or (is_at_leaves and _kinds(design) == schema.sizes):
@@ -150,14 +146,10 @@ def _cautions(design: Design, estimates: Estimates) -> tuple[str, ...]:
     """Which tables and levels rest mostly on the prior."""
     guessed: dict[int, list[str]] = {}
     for source, depth in estimates.guessed:
-        name = (
-            "the queries in no table"
-            if source == LOOSE
-            else f"'{design.tallies[source].table.name}'"
-        )
+        name = _LOOSE_NAME if source == LOOSE else f"'{design.tallies[source].table.name}'"
         guessed.setdefault(depth, []).append(name)
     for depth in range(design.loose_levels, design.regions.n_levels if len(design.loose) else 0):
-        guessed.setdefault(depth, []).append("the queries in no table")
+        guessed.setdefault(depth, []).append(_LOOSE_NAME)
     return tuple(
         f"For {place_name(design.schema, depth)}, most counts of {listed(names)} rest more on a "
         "model than on their own measurement. They look more like those of other regions than "

@@ -7,6 +7,8 @@ At each level it minimises, over the tallies' (slots, regions) counts x,
 subject to (a) x ≥ 0, and siblings sum to their parent, and (b) the tallies agree on what they
 share. The search alternates between (a) and (b) by ADMM (Boyd et al. 2011), and ends on (a).
 Populations are left free, since cells that are known to be empty then add no noise to them.
+
+With a prior it is solved twice: once without, which gives the populations that the guesses need.
 """
 
 import itertools
@@ -71,17 +73,13 @@ def top_down(unbiased: LeastSquares, prior: Prior | None, rng: np.random.Generat
 def _guessed(found: Estimates, level: "_Level", weight: float) -> Iterator[int]:
     """The published tables that rest mostly on the prior at the latest level."""
     design = level.unbiased.design
-    for index, (tally, (source, slots)) in enumerate(
-        zip(design.published, design.sources, strict=True)
-    ):
+    for index, tally in enumerate(design.published):
+        source, slots = design.sources[index]
         if source in level.sites and level.depth <= tally.depth:
-            means, variances = (
-                summed(each[source][-1], slots, tally.size)
-                for each in (found.means, found.variances)
-            )
-            if mostly_guessed(
-                means, variances, level.unbiased.sibling_variances(index, level.depth), weight
-            ):
+            means = summed(found.means[source][-1], slots, tally.size)
+            variances = summed(found.variances[source][-1], slots, tally.size)
+            noise = level.unbiased.sibling_variances(index, level.depth)
+            if mostly_guessed(means, variances, noise, weight):
                 yield index
 
 
@@ -162,28 +160,18 @@ class _Level:
                 if self._design.tallies[index].has_outside:
                     rests = (np.maximum(people - guess.sum(axis=0), 1e-3) for guess in guesses)
                     guesses = [*map(np.vstack, zip(guesses, rests, strict=True))]
+                readings = self.unbiased.counts(index, self.depth)
                 noise = self.unbiased.sibling_variances(index, self.depth)
-                self.sites[index] = site_for(
-                    self.unbiased.counts(index, self.depth),
-                    noise,
-                    guesses,
-                    prior.weight(self.depth),
-                )
+                self.sites[index] = site_for(readings, noise, guesses, prior.weight(self.depth))
 
     def _solve(
         self, penalties: dict[int, float], people: np.ndarray | None
     ) -> dict[int, np.ndarray]:
         """`people` are the regions' populations, if those are known."""
         design, depth, starts = self._design, self.depth, self._starts
-        bases = {
-            index: np.sqrt(weight) * design.bases[index] for index, weight in penalties.items()
-        }
-        loadings = np.vstack(
-            [
-                np.sqrt(w) * design.loadings[i][:, : design.ranks[depth]]
-                for i, w in penalties.items()
-            ]
-        )
+        roots, rank = {i: np.sqrt(weight) for i, weight in penalties.items()}, design.ranks[depth]
+        bases = {index: root * design.bases[index] for index, root in roots.items()}
+        loadings = np.vstack([root * design.loadings[i][:, :rank] for i, root in roots.items()])
         agreeing = np.linalg.qr(loadings[:, int(people is not None) :])[0]
         work = 2 * starts[-1] * (agreeing.size + sum(basis.size for basis in bases.values()))
         steps = int(np.clip(_WORK / work, _FEWEST_STEPS, _STEPS))

@@ -7,10 +7,9 @@ import numpy as np
 
 from popbench.data.population import Population
 from popbench.data.rules import rules_of
-from popbench.mechanisms.hpd.model import Evidence, ValueRows
+from popbench.mechanisms.hpd.model import Evidence, MeasuredTable, ValueRows
 from popbench.mechanisms.hpd.parameters import Generator, Tables
 from popbench.mechanisms.hpd.settings import Settings
-from popbench.mechanisms.hpd.tables import MeasuredTable
 from popbench.mechanisms.mixture.queries import MixtureQueries
 from popbench.mechanisms.totals import adding_up_to, exact_totals, measure_possible, noisy_total
 from popbench.privacy.ledger import Ledger, Measurement

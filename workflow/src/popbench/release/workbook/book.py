@@ -12,7 +12,6 @@ from popbench.privacy.guarantee import Guarantee
 from popbench.privacy.plain_words import in_plain_words
 from popbench.progress import Progress
 from popbench.release.contents import TableCounts
-from popbench.release.workbook.cells import Sheet, Styles
 from popbench.release.workbook.layout import (
     COVER,
     level_name,
@@ -20,7 +19,7 @@ from popbench.release.workbook.layout import (
     table_title,
     universe_text,
 )
-from popbench.release.workbook.table_sheet import write_table_sheet
+from popbench.release.workbook.table_sheet import Sheet, Styles, write_table_sheet
 
 _WIDTHS = (40, 78)
 _SHARE_BEFORE_SAVING = 0.4  # of the time

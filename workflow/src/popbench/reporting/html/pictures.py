@@ -12,8 +12,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from popbench.common.figures import MISSING_GLYPH, styled
-from popbench.common.pieces import Pieces
+from popbench.common.figures import MISSING_GLYPH, Pieces, styled
 from popbench.errors import PopbenchError
 from popbench.reporting.figures.charts import Chart
 from popbench.reporting.figures.drawing import (

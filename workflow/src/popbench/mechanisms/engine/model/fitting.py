@@ -5,6 +5,8 @@
                         own[k] + free[leaf, k] + Σ_value tilt[leaf, value] × chances[value, k]
 
 A tilt favours components for the values that they hold, and a leaf adds up its ancestors' tilts.
+
+Public records are evidence too, each worth as much as the noisy measurements bear out.
 """
 
 from dataclasses import dataclass, field
@@ -17,7 +19,6 @@ from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
 from popbench.mechanisms.engine.model.coarsening import Coarsening
 from popbench.mechanisms.engine.model.mixture import Mixture
-from popbench.mechanisms.engine.model.public_records import PublicRecords
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.model.sketches import PairSketch
 from popbench.mechanisms.mixture.kernels import Adam, products, softmax, softmax_backward
@@ -30,6 +31,49 @@ _LEARNING_RATES = {"values": 0.3, "own": 0.1, "free": 0.1, "tilt": 0.03}
 _LATE = 0.6  # the part of a fit that passes before it hears the costly terms
 _STEPS_BETWEEN_TILT_PRIORS = 25
 _TILT_PRIOR_REGIONS = 30  # how many regions' evidence `tilt_spread` is worth
+_RECORDS_AT_ONCE, _STEPS_BETWEEN_LOOKS, _NEWEST = 3000, 5, 0.4
+
+
+def worth_of(dispersion: float, most: float) -> float:
+    """What a public record counts for, given how many times further off than chance all are."""
+    return most / max(dispersion / 2, 1)
+
+
+class PublicRecords:
+    """The gradient of the records' log likelihood, with components assigned by stepwise EM."""
+
+    def __init__(self, records: Population, worth: float, rng: np.random.Generator) -> None:
+        """The records' hierarchy is the first levels of the model's."""
+        self._records, self._worth, self._rng = records, worth, rng
+        self._steps = 0
+        self._by_value = self._by_region = np.zeros((1, 1), dtype=f32)
+
+    def gradients(self, model: Mixture) -> tuple[np.ndarray, np.ndarray]:
+        """In the logits of the chances, and in those of each leaf's people."""
+        schema = model.schema
+        above = schema.hierarchy.ancestors(self._records.schema.hierarchy.n_levels - 1)
+        people = np.add.reduceat(model.people, np.flatnonzero(np.diff(above, prepend=-1))) + 1e-12
+        if self._steps % _STEPS_BETWEEN_LOOKS == 0:
+            self._assign(model, people)
+        self._steps += 1
+        expected = self._by_region.sum(axis=1, keepdims=True) / people.sum(axis=1, keepdims=True)
+        by_people = (expected - self._by_region / people)[above] * model.people
+        return model.chances * self._by_region.sum(axis=0) - self._by_value, by_people
+
+    def _assign(self, model: Mixture, people: np.ndarray) -> None:
+        everyone, offsets = len(self._records), model.schema.offsets
+        chosen = self._rng.choice(everyone, min(everyone, _RECORDS_AT_ONCE), replace=False)
+        places = np.column_stack([*self._records.codes[:, chosen], self._records.region[chosen]])
+        starts = np.arange(0, places.size + 1, places.shape[1])
+        ones = (np.ones(places.size, dtype=f32), (places + offsets).ravel(), starts)
+        rows = sparse.csr_array(ones, shape=(len(chosen), offsets[-1] + len(people)))
+        logs = rows @ np.log(np.vstack([model.chances, people]))
+        shares = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), f32(-25)))
+        shares *= f32(self._worth * everyone / len(chosen)) / shares.sum(axis=1, keepdims=True)
+        by_value, by_region = np.split(rows.T @ shares, [offsets[-1]])
+        newest = _NEWEST if self._steps else 1.0
+        self._by_value = (1 - newest) * self._by_value + newest * by_value
+        self._by_region = (1 - newest) * self._by_region + newest * by_region
 
 
 class Term(Protocol):

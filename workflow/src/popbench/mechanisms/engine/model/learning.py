@@ -11,9 +11,8 @@ from popbench.mechanisms.consistency.families import nearest_shares
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.model.coarsening import Coarsening
-from popbench.mechanisms.engine.model.fitting import Evidence, NoisyCounts, fit
+from popbench.mechanisms.engine.model.fitting import Evidence, NoisyCounts, fit, worth_of
 from popbench.mechanisms.engine.model.mixture import Mixture, independent
-from popbench.mechanisms.engine.model.public_records import worth_of
 from popbench.mechanisms.engine.model.selecting import measure_worst_marginals
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.model.sketches import PairSketch, RegionSketch, Sketch
