@@ -4,7 +4,7 @@ CORES ?= 2
 DATA ?= $(or $(POPBENCH_DATA),$(firstword $(wildcard data ../shared/data)),data)
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench graph reference lock
+.PHONY: setup demo test lint bench graph reference lock reference-slice
 
 # pip would compile every file on one core, the packages' own tests too.
 INSTALL := $(BIN)/pip install --quiet --no-deps --no-compile
@@ -46,6 +46,11 @@ bench: setup
 graph: setup
 	$(BIN)/snakemake --rulegraph --config 'heatmaps={city: {simulated: {}}}' \
 		'run={mechanisms: [topdown_zcdp]}' | dot -Tsvg -Grankdir=LR -o docs/rule_graph.svg
+
+# Without acs2024/ under DATA, it downloads the Census's files.
+reference-slice: .venv/installed-core
+	$(BIN)/popbench run reference_slice --cores $(CORES) --until tables --config data_dir="$(DATA)"
+	$(BIN)/python -m benchmarks.reference results/reference_slice
 
 reference: .venv/installed-core
 	$(BIN)/python docs/generate_reference.py

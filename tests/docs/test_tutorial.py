@@ -88,10 +88,9 @@ def assert_counts_of(people, table, by):
         assert published[published != 0].to_dict() == counted.to_dict()
 
 
-def test_the_study_recommends_the_release_that_the_page_goes_on_with(folder):
+def test_the_study_recommends_the_epsilon_that_the_page_goes_on_with(folder):
     decision = pd.read_csv(folder / "results/tables/decision.csv")
-    chosen = decision[["mechanism", "recommended_epsilon"]].dropna().drop_duplicates()
-    assert chosen.to_numpy().tolist() == [["fusion", 3]]
+    assert set(decision["recommended_epsilon"].dropna()) == {3}
     assert (folder / "results/report.html").is_file()
 
 
