@@ -228,3 +228,9 @@ def test_the_worst_marginal_is_chosen_and_nobody_moves_a_score_by_more_than_one(
         for i in range(8)
     ]
     assert max(moves) == pytest.approx(1)
+
+
+def test_queries_that_make_up_a_few_tables_are_measured_as_tables():
+    tables, loose = Fusion().to_measure(VALUES)
+    assert [one.name for one in tables] == ["f0", "f1", "f2"] and not loose
+    assert Fusion().to_measure(KNOWN)[1] == list(KNOWN.queries)

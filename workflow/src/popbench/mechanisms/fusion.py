@@ -9,7 +9,8 @@ from popbench.data.rules import rules_of
 from popbench.data.schema import Query, Schema
 from popbench.mechanisms.engine.model.settings import NEVER_MERGED, Settings
 from popbench.mechanisms.engine.planning import typical_overlap
-from popbench.mechanisms.engine.presets import Preset
+from popbench.mechanisms.engine.presets import MOST_CELLS, MOST_COUNTS, Preset
+from popbench.queries.derivation import tables_among
 from popbench.queries.tables import Table
 from popbench.queries.tallies import loose_queries
 from popbench.queries.workload import Workload
@@ -35,20 +36,16 @@ class Fusion(Preset):
     def to_measure(self, workload: Workload) -> tuple[list[Table], list[Query]]:
         """Records need every region's population, which a table of one cell then asks for."""
         schema, tables = workload.schema, list(workload.tables)
-        plain = (schema.plainest(workload.queries[i]) for i in loose_queries(workload))
-        loose = [
-            query for query in dict.fromkeys(plain) if query and rules_of(schema).allows(query)
-        ]
+        plain = [schema.plainest(workload.queries[i]) for i in loose_queries(workload)]
+        if whole := _as_few_tables(schema, plain):
+            tables, plain = tables + whole, []
+        rules = rules_of(schema)
+        loose = [query for query in dict.fromkeys(plain) if query and rules.allows(query)]
         loose = loose[:: len(loose) // _MOST_LOOSE + 1]
         if loose:
             # An error in the population spreads to every query, by the share that satisfies it.
-            tables.append(
-                Table(
-                    "total",
-                    (),
-                    priority=_TOTAL_PRIORITY * typical_overlap(Workload(schema, tuple(loose))),
-                )
-            )
+            overlap = typical_overlap(Workload(schema, tuple(loose)))
+            tables.append(Table("total", (), priority=_TOTAL_PRIORITY * overlap))
         elif all(table.finest(schema) < schema.hierarchy.n_levels - 1 for table in tables):
             tables.append(Table("total", (), priority=1 / (1 + sum(t.size for t in tables))))
         return tables, loose
@@ -58,3 +55,16 @@ class Fusion(Preset):
         what = f"Values of all features, counting at most {NEVER_MERGED} for each, for fusion"
         limits.check(what, values, MOST_VALUES, "Use wider bins or fewer features, or use mst.")
         super().check_limits(schema, workload)
+
+
+def _as_few_tables(schema: Schema, queries: list[Query]) -> list[Table]:
+    """The whole tables that the queries make up, if they all do and those are few.
+
+    A sketch gains nothing then, and tables give unbiased estimates.
+    """
+    tables = tables_among(schema, queries)
+    cells = sum(table.size for table in tables)
+    fits = cells <= min(MOST_CELLS, MOST_COUNTS // 2 // schema.hierarchy.n_nodes)
+    return (
+        tables if fits and cells == len(set(queries)) and len(tables) <= len(schema.sizes) else []
+    )

@@ -91,10 +91,10 @@ class Learner:
         self._ledger, self._rng = ledger, rng
         regions, people = population.schema.hierarchy, population.down_to(depth)
         self._sizes = _populations(unbiased)
+        settings = settings.for_signal(self._sizes[0] * math.sqrt(rho) / ledger.relation.size)
         columns = self._measure_columns(people, rho * settings.columns_share, settings)
         coarse = self._coarse
-        signal = self._sizes[0] * math.sqrt(rho) / ledger.relation.size
-        self._settings = settings = settings.for_problem(coarse.schema, signal)
+        self._settings = settings = settings.for_size(coarse.schema)
         self.model = independent(people.schema, np.concatenate(coarse.counts), self._sizes[0])
 
         rest = rho * (1 - settings.columns_share)

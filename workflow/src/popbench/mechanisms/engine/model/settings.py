@@ -25,6 +25,7 @@ class Settings:
     marginals_share: float = 0.12  # of the whole, where queries are not tables and features few
     columns_share: float = 0.06  # of the model's
     pairs_share: float = 0.23  # likewise; the values by region take the rest
+    weak_share: float = 0.18  # added to each of those two, where the signal is weakest
 
     # The model's reach
     most_regions: int = 4000
@@ -51,11 +52,17 @@ class Settings:
     tilt_spread: float = 0.25
     public_worth: float = 0.25  # of a public record beside a private one, at best
 
-    def for_problem(self, schema: Schema, signal: float) -> "Settings":
+    def for_signal(self, signal: float) -> "Settings":
+        """With a weak signal, people × √ρ, only the simplest facts can be learned."""
+        spread = max(self.value_spread * min(signal / self.strong_signal, 1) ** 0.5, self.narrowest)
+        more = self.weak_share * max(1 - 4 * signal / self.strong_signal, 0)
+        columns, pairs = self.columns_share + more, self.pairs_share + more
+        return replace(self, value_spread=spread, columns_share=columns, pairs_share=pairs)
+
+    def for_size(self, schema: Schema) -> "Settings":
         """A few cells need only a few components, and a large model gets fewer fits."""
         components = min(self.components, 4 * math.prod(schema.sizes))
         values, nodes = sum(schema.sizes), schema.hierarchy.n_nodes
         work = components * values * (2 * values + 3 * nodes)
         fits = min(self.fits, math.ceil(self.fits * _WORK_OF_A_STEP / work))
-        spread = max(self.value_spread * min(signal / self.strong_signal, 1) ** 0.5, self.narrowest)
-        return replace(self, components=components, fits=fits, value_spread=spread)
+        return replace(self, components=components, fits=fits)
