@@ -32,7 +32,7 @@ TUNING = {
     "NMES1988": File("AER", ("region",)),
     "DoctorContacts": File("Ecdat", ("lc",)),
 }
-# ...and frozen before these were run, but for flights, which prompted the round of marginals.
+# ...and not on these, though their results have prompted changes of method.
 HELD_OUT = {
     "military": File("openintro", ("branch",), ("race", "rank", "gender")),
     "gss_wages": File("stevedata", ("year",), unbinned=("occ10",)),
