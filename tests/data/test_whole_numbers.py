@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from popbench.data.whole_numbers import apportion, whole_numbers
+from popbench.data.whole_numbers import whole_numbers
+from popbench.mechanisms.rounding import apportion
 
 AMOUNTS = st.just(0.0) | st.floats(0.01, 1000)
 

@@ -68,8 +68,9 @@ def dense_least_squares(design, measured):
     solve = free @ linalg.pinv(matrix @ free, atol=1e-9, rtol=0)
     joint = start + solve @ (np.concatenate(values) - matrix @ start)
 
-    def rows(one, depth):
-        asked = np.kron([satisfies(row, records) for row in one.rows], regions[depth])
+    def rows(one, depth, places=None):
+        places = regions[depth] if places is None else places
+        asked = np.kron([satisfies(row, records) for row in one.rows], places)
         return asked @ joint, ((asked @ solve) ** 2).sum(axis=1)
 
     return rows
@@ -90,6 +91,11 @@ def assert_agrees_with_dense(population, tables):
             ours = tally.rows(estimate.counts(index, depth))
             assert ours.ravel() == pytest.approx(values, abs=1e-5)
             assert variances[index][depth].ravel() == pytest.approx(spread, rel=1e-6, abs=1e-5)
+        if tally.depth == design.regions.n_levels - 1:
+            areas = np.random.default_rng(0).integers(2, size=(4, design.regions.n_leaves))
+            sums = sparse.csr_array(tally.rows(np.eye(tally.size)))
+            ours = estimate.area_variances(index, sums, sparse.csr_array(areas))
+            assert ours.ravel() == pytest.approx(dense(tally.table, 0, areas)[1], 1e-6, 1e-5)
 
 
 @pytest.mark.parametrize("seed", range(40))

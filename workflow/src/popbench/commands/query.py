@@ -40,6 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="give estimates from the noisy measurements, with standard errors, in place of counts",
     )
     parser.add_argument(
+        "--areas", metavar="FILE", help="a list of the finest regions and their areas"
+    )
+    parser.add_argument("--area", metavar="COL", help="its column of areas, to sum the table for")
+    parser.add_argument("--share", action="store_true", help="add each count's share of the total")
+    parser.add_argument("--since", metavar="DIR", help="add the change since an earlier release")
+    parser.add_argument(
         "--region",
         action="append",
         default=[],
@@ -49,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from popbench.release.query import write_further_table
+    from popbench.release.query import Extras, write_further_table
 
     universe: dict[str, str] = {}
     for feature, condition in arguments.universe:
@@ -62,14 +68,13 @@ def main(arguments: argparse.Namespace) -> None:
         groups.setdefault(feature, {}).setdefault(label, []).append(condition)
     options = {key: getattr(arguments, key) for key in ("down_to", "mean", "median")}
     options |= {"universe": universe, "groups": groups}
-    notes = write_further_table(
-        Path(arguments.release),
-        arguments.table,
-        options,
-        arguments.out,
-        arguments.region,
-        arguments.unbiased,
-    )
+    if (arguments.areas is None) != (arguments.area is None):
+        raise PopbenchError("Give both --areas FILE and --area COL, or neither.")
+    areas = None if arguments.areas is None else (arguments.areas, arguments.area)
+    since = None if arguments.since is None else Path(arguments.since)
+    extras = Extras(arguments.unbiased, areas, arguments.share, since)
+    folder, out = Path(arguments.release), arguments.out
+    notes = write_further_table(folder, arguments.table, options, out, arguments.region, extras)
     print(f"Wrote {arguments.out}. It comes from the release alone, so no budget was spent.")
     for note in notes:
         print(f"  {note}")

@@ -1,5 +1,6 @@
 """What a config declares about every possible population: rules, exact totals, empty regions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,31 +60,38 @@ def check_constraints(table: pd.DataFrame, people: Population, path: str | Path)
 
 
 def _uninhabited(file: str, hierarchy: Hierarchy) -> tuple[int, ...]:
-    """The leaves that a file does not list. It needs coarser columns only where codes repeat."""
+    """The leaves that a file does not list."""
     if not hierarchy.columns:
         raise PopbenchError("`inhabited` lists regions, so the dataset needs a `hierarchy`.")
+    listed = set(listed_leaves(file, hierarchy, "`inhabited`")[1].tolist())
+    return tuple(leaf for leaf in range(hierarchy.n_leaves) if leaf not in listed)
+
+
+def listed_leaves(
+    file: str, hierarchy: Hierarchy, role: str, columns: Sequence[str] = ()
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """A public list's rows and their leaves. It needs coarser columns only where codes repeat."""
     *above, finest = hierarchy.columns
-    table = read_table(file, [finest], optional=above)
+    table = read_table(file, [finest, *columns], optional=above)
     depths = [depth for depth, column in enumerate(hierarchy.columns) if column in table]
-    names = [tuple(leaf[depth] for depth in depths) for leaf in hierarchy.leaves]
-    named = Hierarchy.from_leaves([hierarchy.columns[depth] for depth in depths], names)
+    leaf_of = {tuple(leaf[depth] for depth in depths): i for i, leaf in enumerate(hierarchy.leaves)}
+    named = Hierarchy.from_leaves([hierarchy.columns[depth] for depth in depths], leaf_of)
     if named.n_leaves < hierarchy.n_leaves:
         missing = ", ".join(f"'{column}'" for column in above if column not in table)
         raise PopbenchError(
             f"{file}: regions of '{finest}' under different parents share a code, so the list "
-            f"of `inhabited` regions is ambiguous. Add the column {missing}."
+            f"of {role} regions is ambiguous. Add the column {missing}."
         )
     if len(depths) > 1:
         # Rows under other top regions are passed over, so a national list can serve one state.
         tops = table[named.columns[0]].array
-        matcher = Matcher(list(dict.fromkeys(name[0] for name in names)))
+        matcher = Matcher(list(dict.fromkeys(name[0] for name in leaf_of)))
         ours = np.array([matcher.code(text) >= 0 for text in tops.categories], dtype=bool)
         table = table[ours[tops.codes]]
     if not len(table):
         raise PopbenchError(
-            f"{file} lists none of the dataset's regions, so `inhabited` leaves nowhere to live. "
+            f"{file} lists none of the dataset's regions, so {role} leaves nowhere to live. "
             f"List each '{finest}' where anyone can live."
         )
-    found = encode_regions(table, named, file, "`inhabited` lists regions of the hierarchy.")
-    listed = {named.leaves[leaf] for leaf in np.unique(found).tolist()}
-    return tuple(leaf for leaf, name in enumerate(names) if name not in listed)
+    found = encode_regions(table, named, file, f"{role} lists regions of the hierarchy.")
+    return table, np.array([leaf_of[name] for name in named.leaves])[found]

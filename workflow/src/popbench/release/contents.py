@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from popbench.common.wording import listed
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
@@ -66,21 +67,19 @@ class TableCounts:
 
 
 @dataclass(frozen=True, eq=False)
-class UnbiasedCounts:
-    """One table's estimates from the noisy measurements, each over (rows, first nodes)."""
+class Figures:
+    """Any named figures for one table, each over (rows of the shown table, first nodes)."""
 
     schema: Schema
     table: Table
-    estimates: np.ndarray
-    errors: np.ndarray
+    figures: dict[str, np.ndarray]
 
     @property
     def n_nodes(self) -> int:
-        return int(self.estimates.shape[1])
+        return int(next(iter(self.figures.values())).shape[1])
 
     def columns(self, nodes: slice = slice(None)) -> dict[str, np.ndarray]:
-        both = {"estimate": self.estimates, "std_error": self.errors}
-        return {name: values[:, nodes].round(3) + 0.0 for name, values in both.items()}
+        return {name: values[:, nodes] for name, values in self.figures.items()}
 
 
 class Contents:
@@ -103,8 +102,9 @@ class Contents:
         """90% bounds over (queries, nodes), perhaps for the coarser levels alone."""
         return None
 
-    def unbiased(self, workload: Workload) -> Interval | None:
-        """(queries, nodes) estimates and standard errors, NaN where nothing measured them."""
+    @property
+    def measured(self) -> MeasuredMargins | None:
+        """What the noisy measurements say, if the release keeps them."""
         return None
 
     @cached_property
@@ -113,6 +113,12 @@ class Contents:
         named = {cell for table in self.workload.tables for cell in table.cells}
         others = [query for query in self.workload.queries if query not in named]
         return [*self.workload.tables, *tables_among(self.schema, others)]
+
+    @property
+    def table_names(self) -> str:
+        """For a message."""
+        names = [f"'{table.name}'" for table in self.whole_tables]
+        return listed(names[:20] + ["more"] * (len(names) > 20)) or "no whole table"
 
     def cells(self, table: Table) -> np.ndarray | None:
         """The (cells, published nodes) counts of one of `whole_tables`."""
@@ -181,10 +187,10 @@ class MadeContents(Contents):
     def interval(self, workload: Workload) -> Interval | None:
         return self.release.interval(workload)
 
-    def unbiased(self, workload: Workload) -> Interval | None:
-        if (measurements := getattr(self.release.output, "measurements", None)) is None:
-            return None
-        return margins_from(self.schema, measurements.arrays()).unbiased(workload)
+    @cached_property
+    def measured(self) -> MeasuredMargins | None:
+        measurements = getattr(self.release.output, "measurements", None)
+        return measurements and margins_from(self.schema, measurements.arrays())
 
 
 def margins_from(schema: Schema, arrays: Mapping[str, np.ndarray]) -> MeasuredMargins:

@@ -1,7 +1,7 @@
 """A release's records and counts as rows, in the user's own column names and labels."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -9,12 +9,13 @@ import pandas as pd
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
+from popbench.data.schema import Schema
 from popbench.io.text import fold
 from popbench.progress import with_progress
 from popbench.queries.conditions import BLANK
-from popbench.queries.tables import TOTAL
+from popbench.queries.tables import TOTAL, Table
 from popbench.queries.workload import Workload
-from popbench.release.contents import Interval, TableCounts, UnbiasedCounts
+from popbench.release.contents import Figures, Interval, TableCounts
 
 _ROWS_IN_A_PART = 1_000_000
 
@@ -42,18 +43,37 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
     return pd.DataFrame(columns)
 
 
-def table_parts(counts: TableCounts | UnbiasedCounts) -> Iterator[pd.DataFrame]:
+def table_parts(counts: TableCounts | Figures) -> Iterator[pd.DataFrame]:
     """One row for each region and each cell or total, in runs of regions."""
     schema, table = counts.schema, counts.table.shown
+    labels = _row_labels(schema, table)
+    runs = _runs(slice(0, counts.n_nodes), math.prod(counts.table.row_shape))
+    for nodes in with_progress(runs, f"Writing the table '{table.name}'"):
+        yield _frame(schema.hierarchy, nodes, labels, counts.columns(nodes))
+
+
+def areas_frame(column: str, names: Sequence[str], figures: Figures) -> pd.DataFrame:
+    """One row for each area and each cell or total."""
+    labels = _row_labels(figures.schema, figures.table.shown)
+    n_rows, theirs = math.prod(figures.table.shown.row_shape), [column, *labels]
+    columns = {own_name(column, labels): _in_order(names).repeat(n_rows)}
+    columns |= {
+        name: texts[np.tile(np.arange(n_rows), len(names))] for name, texts in labels.items()
+    }
+    columns |= {
+        own_name(name, theirs): values.T.ravel() for name, values in figures.columns().items()
+    }
+    return pd.DataFrame(columns)
+
+
+def _row_labels(schema: Schema, table: Table) -> Labels:
     labels = {}
     for position, axis in enumerate(table.axes):
         inner, outer = table.row_shape[position + 1 :], table.row_shape[:position]
         codes = np.repeat(np.arange(table.row_shape[position]), math.prod(inner))
         texts = _in_order(axis.labels + (TOTAL,) * table.margins)
         labels[schema.features[axis.feature].name] = texts[np.tile(codes, math.prod(outer))]
-    runs = _runs(slice(0, counts.n_nodes), math.prod(counts.table.row_shape))
-    for nodes in with_progress(runs, f"Writing the table '{table.name}'"):
-        yield _frame(schema.hierarchy, nodes, labels, counts.columns(nodes))
+    return labels
 
 
 def count_parts(

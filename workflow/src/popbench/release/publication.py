@@ -19,9 +19,10 @@ from popbench.queries.tables import Table
 from popbench.release import stored
 from popbench.release.additivity import check_additivity
 from popbench.release.contents import MadeContents, TableCounts
+from popbench.release.estimates import unbiased_table
 from popbench.release.frames import count_parts, records_frame, table_parts
 from popbench.release.notes import notes_on, on_records
-from popbench.release.query import asked_table, further_table, unbiased_table
+from popbench.release.query import asked_table, further_table
 from popbench.release.workbook.book import write_workbook
 from popbench.release.workbook.layout import sheet_depths
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,9 @@ from popbench.io.tables import write_parts
 from popbench.io.text import fold
 from popbench.queries.derivation import derive, follows_from
 from popbench.queries.tables import Table
-from popbench.queries.workload import Workload
-from popbench.release.contents import Contents, TableCounts, UnbiasedCounts
-from popbench.release.frames import table_parts
+from popbench.release.contents import Contents, Figures, TableCounts
+from popbench.release.estimates import Areas, changes, counts_in, shares, unbiased_table
+from popbench.release.frames import areas_frame, table_parts
 from popbench.release.notes import from_middles
 from popbench.release.stored import (
     COUNTS,
@@ -34,51 +34,87 @@ from popbench.release.stored import (
 from popbench.release.without_schema import inferred_contents
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What `popbench query` can give beside, or in place of, the counts of the regions."""
+
+    unbiased: bool = False
+    areas: tuple[str, str] | None = None  # a file, and its column of areas
+    share: bool = False
+    since: Path | None = None
+
+
 def write_further_table(
     folder: Path,
     text: str,
     options: dict[str, object],
     out: str,
-    regions: Sequence[str] = (),
-    unbiased: bool = False,
+    regions: Sequence[str],
+    extras: Extras,
 ) -> list[str]:
     """Returns what a reader of the table should know."""
-    stated, files = checked_guarantee(folder)
-    _check_out(out, [folder / name for name in [GUARANTEE, *stated["files"]]])
-    notes = [f"{name} is missing from {folder}." for name in stated["files"] if name not in files]
-    contents: Contents
-    if SCHEMA in files:
-        if regions:
-            raise PopbenchError(f"{folder / SCHEMA} names the regions. Leave out --region.")
-        means = stated.get("measured_means", ())
-        contents = StoredContents(
-            stored_workload(folder), folder, files, means, bool(stated.get("margins"))
-        )
-    elif SCHEMA in stated["files"]:
-        raise PopbenchError(f"{folder / SCHEMA} is missing. Get a fresh copy of the release.")
-    else:
-        contents = inferred_contents(folder, files, regions)
-        notes += _inferred(contents, files, bool(regions))
-
-    table = asked_table(contents, text, options)
-    counts = (unbiased_table if unbiased else further_table)(contents, table)
-    write_parts(table_parts(counts), out)
-
-    hierarchy = contents.schema.hierarchy
-    if counts.n_nodes < hierarchy.n_nodes and not options.get("down_to"):
-        depth = hierarchy.depths[counts.n_nodes - 1]
-        level = hierarchy.columns[depth - 1] if depth else "the whole population"
-        notes.append(f"The table stops at {level}, as the release's own does.")
-    if isinstance(counts, TableCounts):
-        notes += _on_counts(contents, counts, stated)
-    else:
+    contents, stated, notes = _opened(folder, regions, out)
+    table, hierarchy = asked_table(contents, text, options), contents.schema.hierarchy
+    if extras.areas and os.path.realpath(out) == os.path.realpath(extras.areas[0]):
+        raise PopbenchError(f"{out} is the list of areas. Give --out another name.")
+    areas = Areas.read(*extras.areas, hierarchy) if extras.areas else None
+    counts: TableCounts | Figures
+    if extras.unbiased:
+        counts = unbiased_table(contents, table, areas)
         notes.append(
             "Each estimate is the true count plus noise of mean zero, so it may be negative or "
             "fractional. No model has a part in it, and it may differ from the published count."
         )
+    else:
+        counts = further_table(contents, table)
+        counts = (
+            counts_in(areas, contents, counts, bool(stated.get("margins"))) if areas else counts
+        )
+        notes += _on_counts(contents, counts, stated)
+    added: dict[str, np.ndarray] = {}
+    if extras.share:
+        added |= shares(contents, counts, areas)
+        if np.isnan(added["share_low"]).any():
+            notes.append("A share has no interval where the release's measurements give none.")
+    if extras.since:
+        earlier = _opened(extras.since, regions, out)[0]
+        before = earlier, asked_table(earlier, text, options)
+        added |= changes((contents, table), before, counts.n_nodes, areas)
+        notes.append(
+            "Each change is the difference of two unbiased estimates, so no model shrinks it. It "
+            "may differ from the difference of the published counts."
+        )
+    figures = Figures(contents.schema, table, counts.columns() | added) if added or areas else None
+    if areas and figures:
+        write_parts([areas_frame(areas.column, areas.names, figures)], out)
+        notes += areas.notes
+    else:
+        write_parts(table_parts(figures or counts), out)
+        if counts.n_nodes < hierarchy.n_nodes and not options.get("down_to"):
+            depth = hierarchy.depths[counts.n_nodes - 1]
+            level = hierarchy.columns[depth - 1] if depth else "the whole population"
+            notes.append(f"The table stops at {level}, as the release's own does.")
     if not stated.get("for_publication"):
         notes.append(f"The release is not for publication; see {folder / GUARANTEE}.")
     return notes
+
+
+def _opened(
+    folder: Path, regions: Sequence[str], out: str
+) -> tuple[Contents, dict[str, Any], list[str]]:
+    """A release's contents, its guarantee.json, and notes on what it lacks."""
+    stated, files = checked_guarantee(folder)
+    _check_out(out, [folder / name for name in [GUARANTEE, *stated["files"]]])
+    notes = [f"{name} is missing from {folder}." for name in stated["files"] if name not in files]
+    if SCHEMA in files:
+        if regions:
+            raise PopbenchError(f"{folder / SCHEMA} names the regions. Leave out --region.")
+        has = stated.get("measured_means", ()), bool(stated.get("margins"))
+        return StoredContents(stored_workload(folder), folder, files, *has), stated, notes
+    if SCHEMA in stated["files"]:
+        raise PopbenchError(f"{folder / SCHEMA} is missing. Get a fresh copy of the release.")
+    contents = inferred_contents(folder, files, regions)
+    return contents, stated, notes + _inferred(contents, files, bool(regions))
 
 
 def _on_counts(contents: Contents, counts: TableCounts, stated: dict[str, Any]) -> Iterator[str]:
@@ -150,37 +186,6 @@ def further_table(contents: Contents, table: Table) -> TableCounts:
             return contents.completed(table, derive(schema, table, source, known[:, :stop]))
     raise PopbenchError(
         f"The table '{table.name}' cannot be made from this release, which has no records and "
-        f"no table that adds up to it. It holds {_held(contents)}. Ask for part of one of those, "
-        "or make a release with records, such as fusion's."
+        f"no table that adds up to it. It holds {contents.table_names}. Ask for part of one of "
+        "those, or make a release with records, such as fusion's."
     )
-
-
-def unbiased_table(contents: Contents, table: Table) -> UnbiasedCounts:
-    """From the noisy measurements, down to the last level where they give every count."""
-    schema = contents.schema
-    if table.summary:
-        raise PopbenchError(
-            f"'{table.name}' has a mean or a median, which has no unbiased estimate. Ask for a "
-            "table of counts, or drop --unbiased."
-        )
-    if (found := contents.unbiased(Workload(schema, table.rows))) is None:
-        raise PopbenchError(
-            "This release keeps no noisy measurements, so it has no unbiased estimates. Releases "
-            "by fusion and topdown_tables keep them from format version 2 on, unless their counts "
-            "are weighted. Drop --unbiased."
-        )
-    unknown = np.flatnonzero(np.isnan(found[0]).any(axis=0))
-    depth = min([table.finest(schema) + 1, *schema.hierarchy.depths[unknown[:1]]]) - 1
-    if depth < 0:
-        raise PopbenchError(
-            f"'{table.name}' has no unbiased estimate, since it is not a sum of cells of one table "
-            f"that was measured. The release holds {_held(contents)}. Ask for part of one of "
-            "those, or drop --unbiased. Fusion keeps single queries only with --margins."
-        )
-    stop = schema.hierarchy.level(depth).stop
-    return UnbiasedCounts(schema, table, found[0][:, :stop], found[1][:, :stop])
-
-
-def _held(contents: Contents) -> str:
-    names = [f"'{source.name}'" for source in contents.whole_tables]
-    return listed(names[:20] + ["more"] * (len(names) > 20)) or "no whole table"

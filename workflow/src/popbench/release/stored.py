@@ -21,6 +21,7 @@ from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem, read_json, sha256_of
 from popbench.io.spreadsheet import unguarded
+from popbench.mechanisms.engine.intervals import MeasuredMargins
 from popbench.mechanisms.threads import one_thread
 from popbench.progress import with_progress
 from popbench.queries.tables import Table
@@ -140,9 +141,9 @@ class StoredContents(Contents):
         if published and published[0].shape[1] == self.schema.hierarchy.n_nodes:
             return published
         stored = None
-        if self._has_margins and MEASUREMENTS in self._files:
-            with self._arrays(MEASUREMENTS) as arrays:
-                stored = margins_from(self.schema, arrays).interval(workload)
+        if self._has_margins and self.measured:
+            with one_thread():
+                stored = self.measured.interval(workload)
         elif MARGINS_V1 in self._files and self.records is not None:
             with self._arrays(MARGINS_V1) as arrays:
                 stored = MarginsV1(self.records, **arrays).interval(workload)
@@ -155,11 +156,12 @@ class StoredContents(Contents):
     def _tables(self) -> list[Table]:
         return [table for table in self.workload.tables if table_file(table) in self._files]
 
-    def unbiased(self, workload: Workload) -> Interval | None:
+    @cached_property
+    def measured(self) -> MeasuredMargins | None:
         if MEASUREMENTS not in self._files:
             return None
         with self._arrays(MEASUREMENTS) as arrays:
-            return margins_from(self.schema, arrays).unbiased(workload)
+            return margins_from(self.schema, arrays)
 
     def completed(self, table: Table, cells: np.ndarray) -> TableCounts:
         """Intervals are stretched to hold their counts, as they were when the release was made."""

@@ -7,7 +7,7 @@ interval holds each true value with the stated chance, however unusual that valu
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from popbench.data.schema import Query, Schema
 from popbench.mechanisms.engine.least_squares import LeastSquares
@@ -15,7 +15,26 @@ from popbench.mechanisms.outputs import CONFIDENCE, Margins
 from popbench.queries.tallies import summing
 from popbench.queries.workload import Workload
 
+REACH = special.ndtri((1 + CONFIDENCE) / 2)  # of an interval, in standard errors
 _Levels = Iterator[tuple[np.ndarray, np.ndarray]]  # estimates and standard errors, root first
+
+
+def share_interval(estimates: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From `parts_of`: the shares p for which part − p × whole is within reach of 0 (Fieller 1954).
+
+    Var(part − p × whole) = Var(part) − 2p Cov(part, whole) + p² Var(whole), so the ends are the
+    roots of a quadratic. If the whole itself is within reach of 0, any share is possible.
+    """
+    (part, _, whole), (of_part, of_rest, of_whole) = estimates, REACH**2 * variances
+    a, b, c = (
+        whole**2 - of_whole,
+        part * whole - (of_part + of_whole - of_rest) / 2,
+        part**2 - of_part,
+    )
+    with np.errstate(invalid="ignore", divide="ignore"):
+        root = np.sqrt(np.maximum(b**2 - a * c, 0))
+        low, high = np.where(a <= 0, 0, (b - root) / a), np.where(a <= 0, 1, (b + root) / a)
+    return np.clip(low, 0, 1), np.clip(high, 0, 1)
 
 
 class MeasuredMargins(Margins):
@@ -41,7 +60,7 @@ class MeasuredMargins(Margins):
 
     def interval(self, workload: Workload) -> tuple[np.ndarray, np.ndarray]:
         estimates, errors = self.unbiased(workload)
-        reach = special.ndtri((1 + CONFIDENCE) / 2) * errors
+        reach = REACH * errors
         low, high = estimates - reach, estimates + reach
         if len(unmeasured := np.flatnonzero(np.isnan(estimates[:, 0]))):
             bounds = self._bounds([workload.queries[row] for row in unmeasured])
@@ -55,6 +74,40 @@ class MeasuredMargins(Margins):
         if self._released and (released := self._released(workload)) is not None:
             low, high = np.minimum(low, released), np.maximum(high, released)
         return np.rint(low).astype(np.int64), np.rint(high).astype(np.int64)
+
+    def parts_of(
+        self, whole: Query, parts: Sequence[Query], areas: sparse.csr_array | None = None
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Estimates and variances of each part, of the rest beside it, and of the whole.
+
+        Both are (3, parts, nodes), with NaN below the levels that were measured. Given (areas,
+        leaves) ones, they are (3, parts, areas). It is None unless one table holds all the parts.
+        """
+        design, tallies = self._design, self._design.tallies
+        holders = [design.holders(query) for query in (whole, *parts)]
+        # What nobody can satisfy is held by every table.
+        common = [set(held) for held in holders if any(map(len, held.values()))]
+        if not (held_by := set(range(design.n_published + 1)).intersection(*common)):
+            return None
+        index = max(held_by, key=lambda i: (tallies[i].depth, -i))
+        everyone, *slots = (held.get(index, np.zeros(0, dtype=np.int64)) for held in holders)
+        slots += [*(np.setdiff1d(everyone, own) for own in slots), everyone]
+        if areas is None:
+            both = np.full((2, len(slots), self._regions.n_nodes), np.nan)
+            for depth, (estimates, errors) in enumerate(self._sums(index, slots)):
+                both[:, :, self._regions.level(depth)] = estimates, errors**2
+            both = self._schema.in_all_nodes([both])
+        elif (depth := tallies[index].depth) == self._regions.n_levels - 1:
+            sums, areas = (
+                summing(slots, tallies[index].size),
+                areas[:, self._schema.inhabited].sorted_indices(),
+            )
+            estimates = sums @ (areas @ self._unbiased.counts(index, depth).T).T
+            both = np.array([estimates, self._unbiased.area_variances(index, sums, areas)])
+        else:
+            return None
+        rows = np.minimum(np.arange(3 * len(parts)), 2 * len(parts)).reshape(3, -1)
+        return both[0, rows], both[1, rows]
 
     def _measured(self, queries: Sequence[Query]) -> Iterator[tuple[list[int], _Levels]]:
         """A query always goes to the same tally, so one count has one interval."""

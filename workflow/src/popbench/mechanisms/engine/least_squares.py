@@ -69,6 +69,24 @@ class LeastSquares:
                 level += np.outer(own, by_region)
         return variances
 
+    def area_variances(
+        self, index: int, sums: sparse.csr_array, areas: sparse.csr_array
+    ) -> np.ndarray:
+        """(sums, areas), for a tally that reaches the leaves and (areas, leaves) ones."""
+        shared = sums @ self.design.bases[index]
+        loadings = shared @ self.design.loadings[index][:, : self.design.ranks[-1]]
+        own = np.maximum(sums.sum(axis=1) - (shared**2).sum(axis=1), 0)
+        of_core = self._core_filter()
+        of_own = self._own_filter(index) if index in self._own_parts else None
+        variances = np.zeros((len(shared), areas.shape[0]))
+        for area, leaves in enumerate(np.split(areas.indices, areas.indptr[1:-1])):
+            if len(leaves):
+                variances[:, area] = (loadings @ of_core.covariance_of_sum(leaves) * loadings).sum(
+                    1
+                )
+                variances[:, area] += own * of_own.covariance_of_sum(leaves)[0, 0] if of_own else 0
+        return np.maximum(variances, 0)
+
     def own_variances(self, index: int) -> list[np.ndarray]:
         """At each level, each region's variance along a direction that no other tally sees."""
         return [each[kinds, 0, 0] for each, kinds in self._own_filter(index).covariances()]

@@ -96,6 +96,28 @@ class TreeFilter:
             kinds = below
             yield final, kinds
 
+    def covariance_of_sum(self, members: np.ndarray) -> np.ndarray:
+        """Of the estimate of f, the sum of some regions of the last level, given in rising order.
+
+        Going up, each region keeps C = Cov(f's part in it, its vector) and V = Var(that part),
+        given its subtree. With G = (ΣC_child)(ΣP_child)⁻¹ the regression of f on the children's
+        sum, a parent has C = G P and V = ΣV_child − G (ΣC_child)ᵀ + G P Gᵀ.
+        """
+        last = len(self._information) - 1
+        cross = variance = self._covariance[last]  # alike for all regions of the last level
+        for depth in range(last - 1, -1, -1):
+            parents = self._regions.parent_places[depth + 1][members]
+            members, firsts, times = np.unique(parents, return_index=True, return_counts=True)
+            if depth == last - 1:
+                cross = variance = times[:, None, None] * cross
+            else:
+                cross, variance = np.add.reduceat(cross, firsts), np.add.reduceat(variance, firsts)
+            shapes, n = self._shapes[depth][members], cross.shape[2]
+            gain = cross @ self._of_sum[depth][shapes]
+            before, cross = cross, gain @ self._covariance[depth][shapes, :n]
+            variance = variance + (cross[..., :n] - before) @ gain.transpose(0, 2, 1)
+        return variance[: len(members)].sum(axis=0)
+
     def _inverse(self, matrices: np.ndarray, depth: int) -> np.ndarray:
         """Over the entries that are unknown at this depth, and zero elsewhere."""
         free = slice(int(depth < self._n_exact), None)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from popbench.data.whole_numbers import apportion
 from popbench.mechanisms.graphical.marginals import NoisyMarginal
 
 
@@ -38,6 +37,8 @@ class Merging:
 
     def undo(self, codes: np.ndarray, rng: np.random.Generator, exact: bool = False) -> np.ndarray:
         """Spread a merged value over those it stands for: evenly, or by their `exact` counts."""
+        from popbench.mechanisms.rounding import apportion
+
         values = self.examples.astype(codes.dtype)[codes]
         for code, group in enumerate(self._groups, start=len(self._kept)):
             merged = np.flatnonzero(codes == code)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from popbench.data.rules import rules_of
-from popbench.data.whole_numbers import apportion
 from popbench.mechanisms.outputs import Output, adds_up
 from popbench.queries.tables import Table
 from popbench.queries.tallies import Tally
@@ -19,6 +18,8 @@ class RepairedAnswers(Output):
         self._output, self._totals = output, totals
 
     def answer(self, workload: Workload) -> np.ndarray | None:
+        from popbench.mechanisms.rounding import apportion
+
         schema, hierarchy = workload.schema, workload.schema.hierarchy
         given = self._output.answer(workload)
         if given is None or given.shape != (len(workload), hierarchy.n_nodes):

@@ -6,7 +6,6 @@ import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.population import Population
-from popbench.data.whole_numbers import apportion
 from popbench.mechanisms.repair.mending import mend_records
 
 
@@ -69,6 +68,8 @@ def _shared_evenly(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Like records stand together, so that rounding errors cancel within each kind."""
+    from popbench.mechanisms.rounding import apportion
+
     order = np.lexsort([*records.codes[::-1], records.region])
     shares = np.empty(len(records), dtype=np.int64)
     shares[order] = apportion(amounts[order], node[order], wanted, rng.random())
