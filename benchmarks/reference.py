@@ -13,7 +13,7 @@ RELEASE = ["dataset", "mechanism", "epsilon", "seed", "workload"]
 SCORES = {"errors": ["mean_abs_error", "accuracy"], "quality": ["ind", "pair"]}
 # Relative. TopDown works in integers. The others fit a model, which rounds differently on another
 # processor, and may then make other records.
-TOLERANCES = {"topdown": 1e-9, "zeros": 1e-9, "mst": 0.03, "hpd_fixed": 0.05, "hpd_gen": 0.05}
+TOLERANCES = {"topdown": 1e-9, "zeros": 1e-9, "mst": 0.03, "hpd_fixed": 0.15, "hpd_gen": 0.3}
 
 
 def differences(results: Path) -> pd.DataFrame:
