@@ -7,6 +7,7 @@ FEATURES = 200
 VALUES_PER_FEATURE = 5_000
 VALUES_IN_ALL = 20_000
 REGIONS = 2_000_000
+GEOGRAPHIES = 10
 QUERIES = 1_000_000
 ANSWERS = 250_000_000  # queries × regions in one workload
 MODEL_CELLS = 10_000_000  # in one table that MST or HPD measures and fits

@@ -157,6 +157,13 @@ class LevelConfig(Section):
         return self
 
 
+class AreasConfig(Section):
+    column: str = Field(description="The column that names each finest region's area.")
+    file: FilePath = Field(
+        description="A public table of the finest regions, with that column. Blank is in no area."
+    )
+
+
 class HouseholdConfig(Section):
     column: str = Field(description="The column that identifies households.")
     max_size: int = Field(
@@ -215,6 +222,11 @@ class DatasetConfig(Section):
     )
     hierarchy: list[LevelConfig] = Field(
         default_factory=list, description="The levels of regions, from coarse to fine."
+    )
+    areas: list[AreasConfig] = Field(
+        default_factory=list,
+        max_length=limits.GEOGRAPHIES,
+        description="Geographies that do not nest in the hierarchy, such as districts.",
     )
     household: HouseholdConfig | None = Field(None, description="How rows form households.")
     features: dict[str, FeatureConfig] = Field(

@@ -4,11 +4,14 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Condition = tuple[int, tuple[int, ...]]  # a feature and the sorted codes that it may take
 Query = tuple[Condition, ...]  # conditions on distinct features, sorted; () counts everyone
@@ -49,6 +52,28 @@ class Weighting:
 
 
 @dataclass(frozen=True)
+class Geography:
+    """Areas, such as districts, that are sums of leaves but need not nest in the hierarchy."""
+
+    column: str
+    names: tuple[str, ...]
+    of_leaf: tuple[int, ...]  # each leaf's place in `names`, or −1 if it is in no area
+
+    @cached_property
+    def members(self) -> "csr_array":
+        """(areas, leaves) ones."""
+        from scipy.sparse import csr_array
+
+        area = np.array(self.of_leaf)
+        leaves = np.flatnonzero(area >= 0)
+        ones = np.ones(len(leaves), dtype=np.int64)
+        return csr_array((ones, (area[leaves], leaves)), (len(self.names), len(area)))
+
+    def of_leaves(self, kept: np.ndarray | slice) -> "Geography":
+        return replace(self, of_leaf=tuple(np.array(self.of_leaf)[kept].tolist()))
+
+
+@dataclass(frozen=True)
 class Schema:
     features: tuple[Feature, ...]
     hierarchy: Hierarchy
@@ -59,6 +84,7 @@ class Schema:
     uninhabited: tuple[int, ...] = ()  # leaves where nobody can live
     weight: Weighting | None = None
     leaks: tuple[str, ...] = ()  # sentences on what in this schema was read from private data
+    areas: tuple[Geography, ...] = ()
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -99,7 +125,9 @@ class Schema:
         if not self.uninhabited:
             return self
         leaves = tuple(itertools.compress(self.hierarchy.leaves, self.inhabited))
-        return replace(self, hierarchy=Hierarchy(self.hierarchy.columns, leaves), uninhabited=())
+        areas = tuple(geography.of_leaves(self.inhabited) for geography in self.areas)
+        hierarchy = Hierarchy(self.hierarchy.columns, leaves)
+        return replace(self, hierarchy=hierarchy, uninhabited=(), areas=areas)
 
     def in_all_nodes(self, levels: Sequence[np.ndarray]) -> np.ndarray:
         """(..., nodes) from arrays for the first levels of `only_inhabited`, and 0 elsewhere."""
@@ -126,9 +154,10 @@ class Schema:
 
     def to_json(self) -> dict[str, Any]:
         # `asdict` copies deeply, which takes seconds for a large hierarchy.
-        small = asdict(replace(self, hierarchy=Hierarchy((), ()), uninhabited=()))
+        small = asdict(replace(self, hierarchy=Hierarchy((), ()), uninhabited=(), areas=()))
         tree = {"columns": self.hierarchy.columns, "leaves": self.hierarchy.leaves}
-        return small | {"hierarchy": tree, "uninhabited": self.uninhabited}
+        areas = [(each.column, each.names, each.of_leaf) for each in self.areas]
+        return small | {"hierarchy": tree, "uninhabited": self.uninhabited, "areas": areas}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
@@ -154,4 +183,5 @@ class Schema:
             tuple(stored.get("uninhabited", ())),
             Weighting(weight["column"], tuple(weight["bins"])) if weight else None,
             tuple(stored.get("leaks", ())),
+            tuple(Geography(c, (*names,), (*of,)) for c, names, of in stored.get("areas", ())),
         )

@@ -13,10 +13,12 @@ from popbench.data.labels import Matcher
 from popbench.data.population import Population
 from popbench.data.regions import encode_regions
 from popbench.data.rules import contradiction, rules_of
-from popbench.data.schema import Rule, Schema
+from popbench.data.schema import Geography, Rule, Schema
 from popbench.datasets.hierarchies import depth_of
 from popbench.errors import PopbenchError
+from popbench.io.files import file_stem
 from popbench.io.tables import read_table, rows_at_fault
+from popbench.io.text import fold
 from popbench.queries.conditions import parse_conditions
 
 
@@ -29,7 +31,12 @@ def with_constraints(schema: Schema, dataset: DatasetConfig) -> Schema:
     if dataset.exact_totals is not None:
         depth = depth_of(schema.hierarchy, dataset.exact_totals, "exact_totals")
     empty = _uninhabited(dataset.inhabited, schema.hierarchy) if dataset.inhabited else ()
-    schema = replace(schema, impossible=tuple(rules), exact_depth=depth, uninhabited=empty)
+    areas = tuple(read_areas(a.file, a.column, schema.hierarchy, "`areas`") for a in dataset.areas)
+    if len({fold(file_stem(geography.column)) for geography in areas}) < len(areas):
+        raise PopbenchError("areas: two entries have one column name. Rename or remove one.")
+    schema = replace(
+        schema, impossible=tuple(rules), exact_depth=depth, uninhabited=empty, areas=areas
+    )
     if guilty := [rule.text for rule in contradiction(schema)]:
         which = f"the rules {' and '.join(guilty)} contradict each other: together they leave"
         raise PopbenchError(
@@ -65,6 +72,25 @@ def _uninhabited(file: str, hierarchy: Hierarchy) -> tuple[int, ...]:
         raise PopbenchError("`inhabited` lists regions, so the dataset needs a `hierarchy`.")
     listed = set(listed_leaves(file, hierarchy, "`inhabited`")[1].tolist())
     return tuple(leaf for leaf in range(hierarchy.n_leaves) if leaf not in listed)
+
+
+def read_areas(file: str, column: str, hierarchy: Hierarchy, role: str) -> Geography:
+    if not hierarchy.columns:
+        raise PopbenchError(f"There are no regions, so there are no areas. Drop {role}.")
+    table, leaves = listed_leaves(file, hierarchy, role, [column])
+    pairs = pd.DataFrame({"leaf": leaves, "area": table[column].array})
+    pairs = pairs[pairs["area"] != ""].drop_duplicates()
+    if len(twice := pairs["leaf"][pairs["leaf"].duplicated()]):
+        name = PATH_JOINER.join(hierarchy.leaves[twice.iloc[0]])
+        raise PopbenchError(
+            f"{file}: the region '{name}' is in more than one '{column}'. A finest region "
+            "cannot be split, so give it to one area."
+        )
+    if pairs.empty:
+        raise PopbenchError(f"{file}: the column '{column}' is all blank. Name another.")
+    of_leaf = np.full(hierarchy.n_leaves, -1)
+    of_leaf[pairs["leaf"]], names = pd.factorize(pairs["area"])
+    return Geography(column, tuple(names), tuple(of_leaf.tolist()))
 
 
 def listed_leaves(

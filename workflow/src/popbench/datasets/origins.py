@@ -44,7 +44,8 @@ def private_files(study: StudyConfig, name: str) -> list[str]:
 
 def input_files(study: StudyConfig, name: str) -> list[str]:
     dataset = study.dataset(name)
-    public = [*(level.file for level in dataset.hierarchy), dataset.inhabited, dataset.prior]
+    lists = [entry.file for entry in dataset.hierarchy] + [entry.file for entry in dataset.areas]
+    public = [*lists, dataset.inhabited, dataset.prior]
     files = [str(file) for path in public if path for file in table_files(path)]
     return list(dict.fromkeys([*private_files(study, name), *files]))
 

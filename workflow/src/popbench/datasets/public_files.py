@@ -59,7 +59,7 @@ def refuse_private_rows(
 
 
 def _region_lists(dataset: DatasetConfig) -> list[tuple[str, str]]:
-    public = [("inhabited", dataset.inhabited)]
+    public = [("inhabited", dataset.inhabited), *(("areas", each.file) for each in dataset.areas)]
     if dataset.domains == "public":
         public += [("hierarchy", level.file) for level in dataset.hierarchy]
     return [(key, path) for key, path in dict.fromkeys(public) if path]

@@ -1,14 +1,8 @@
 """What a release's measurements say of a table: estimates, sums over areas, shares and changes."""
 
-from dataclasses import dataclass
-
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from popbench.common.wording import counted
-from popbench.data.hierarchy import PATH_JOINER, Hierarchy
-from popbench.datasets.constraints import listed_leaves
+from popbench.data.schema import Geography
 from popbench.errors import PopbenchError
 from popbench.mechanisms.engine.intervals import REACH, share_interval
 from popbench.mechanisms.threads import one_thread
@@ -20,40 +14,9 @@ from popbench.release.contents import Contents, Figures, TableCounts
 _TO_THE_LEAVES = "Areas are sums of the finest regions, so ask for a table that reaches those."
 
 
-@dataclass(frozen=True, eq=False)
-class Areas:
-    """A geography that need not nest in the hierarchy."""
-
-    column: str
-    names: list[str]
-    members: sparse.csr_array  # (areas, leaves) ones
-    notes: list[str]
-
-    @classmethod
-    def read(cls, file: str, column: str, hierarchy: Hierarchy) -> "Areas":
-        if not hierarchy.columns:
-            raise PopbenchError("The release has no regions, so it has no areas. Drop --areas.")
-        table, leaves = listed_leaves(file, hierarchy, "`--areas`", [column])
-        pairs = pd.DataFrame({"leaf": leaves, "area": table[column].astype("str").to_numpy()})
-        pairs = pairs[pairs["area"] != ""].drop_duplicates()
-        if len(twice := pairs["leaf"][pairs["leaf"].duplicated()]):
-            name = PATH_JOINER.join(hierarchy.leaves[twice.iloc[0]])
-            raise PopbenchError(
-                f"{file}: the region '{name}' is in more than one '{column}'. A finest region "
-                "cannot be split, so give it to one area."
-            )
-        if pairs.empty:
-            raise PopbenchError(f"{file}: the column '{column}' is all blank. Name another.")
-        area, names = pd.factorize(pairs["area"])
-        ones = np.ones(len(area), dtype=np.int64), (area, pairs["leaf"])
-        left = hierarchy.n_leaves - len(pairs)
-        notes = [f"No '{column}' holds {counted(left, 'finest region')}."] if left else []
-        return cls(
-            column, list(names), sparse.csr_array(ones, (len(names), hierarchy.n_leaves)), notes
-        )
-
-
-def counts_in(areas: Areas, contents: Contents, counts: TableCounts, margins: bool) -> TableCounts:
+def counts_in(
+    areas: Geography, contents: Contents, counts: TableCounts, margins: bool
+) -> TableCounts:
     """With areas in place of nodes. Their intervals allow for errors that cancel."""
     schema, table = contents.schema, counts.table
     if counts.n_nodes < schema.hierarchy.n_nodes:
@@ -67,7 +30,7 @@ def counts_in(areas: Areas, contents: Contents, counts: TableCounts, margins: bo
     return TableCounts(schema, table, cells, (np.rint(low).astype(int), np.rint(high).astype(int)))
 
 
-def unbiased_table(contents: Contents, table: Table, areas: Areas | None = None) -> Figures:
+def unbiased_table(contents: Contents, table: Table, areas: Geography | None = None) -> Figures:
     """Down to the last level where the measurements give every count."""
     if table.summary:
         raise PopbenchError(
@@ -80,7 +43,7 @@ def unbiased_table(contents: Contents, table: Table, areas: Areas | None = None)
 
 
 def shares(
-    contents: Contents, counts: TableCounts | Figures, areas: Areas | None
+    contents: Contents, counts: TableCounts | Figures, areas: Geography | None
 ) -> dict[str, np.ndarray]:
     """Each count over its table's total in that place. It is blank where that is not positive."""
     table, shown = counts.table.shown, next(iter(counts.columns().values()))
@@ -94,7 +57,10 @@ def shares(
 
 
 def changes(
-    now: tuple[Contents, Table], before: tuple[Contents, Table], places: int, areas: Areas | None
+    now: tuple[Contents, Table],
+    before: tuple[Contents, Table],
+    places: int,
+    areas: Geography | None,
 ) -> dict[str, np.ndarray]:
     """The two releases have independent noise, so their variances add."""
     regions = [contents.schema.hierarchy for contents, _ in (now, before)]
@@ -114,7 +80,7 @@ def changes(
 
 
 def _parts(
-    contents: Contents, table: Table, areas: Areas | None
+    contents: Contents, table: Table, areas: Geography | None
 ) -> tuple[np.ndarray, np.ndarray] | None:
     if contents.measured is None:
         return None
@@ -123,7 +89,7 @@ def _parts(
         return contents.measured.parts_of(whole, table.shown.rows, members)
 
 
-def _estimates(contents: Contents, table: Table, areas: Areas | None) -> tuple[np.ndarray, ...]:
+def _estimates(contents: Contents, table: Table, areas: Geography | None) -> tuple[np.ndarray, ...]:
     """(rows, places) estimates and standard errors, or a refusal that says why there are none."""
     schema, hierarchy = contents.schema, contents.schema.hierarchy
     if contents.measured is None:

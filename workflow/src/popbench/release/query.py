@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from popbench.common.wording import listed
+from popbench.common.wording import counted, listed
 from popbench.config.messages import validated
 from popbench.config.tables import TableConfig
+from popbench.datasets.constraints import read_areas
 from popbench.datasets.tables import build_table, check_tables, named_in
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem
@@ -19,7 +20,7 @@ from popbench.io.text import fold
 from popbench.queries.derivation import derive, follows_from
 from popbench.queries.tables import Table
 from popbench.release.contents import Contents, Figures, TableCounts
-from popbench.release.estimates import Areas, changes, counts_in, shares, unbiased_table
+from popbench.release.estimates import changes, counts_in, shares, unbiased_table
 from popbench.release.frames import areas_frame, table_parts
 from popbench.release.notes import from_middles
 from popbench.release.stored import (
@@ -57,7 +58,7 @@ def write_further_table(
     table, hierarchy = asked_table(contents, text, options), contents.schema.hierarchy
     if extras.areas and os.path.realpath(out) == os.path.realpath(extras.areas[0]):
         raise PopbenchError(f"{out} is the list of areas. Give --out another name.")
-    areas = Areas.read(*extras.areas, hierarchy) if extras.areas else None
+    areas = read_areas(*extras.areas, hierarchy, "`--areas`") if extras.areas else None
     counts: TableCounts | Figures
     if extras.unbiased:
         counts = unbiased_table(contents, table, areas)
@@ -87,7 +88,8 @@ def write_further_table(
     figures = Figures(contents.schema, table, counts.columns() | added) if added or areas else None
     if areas and figures:
         write_parts([areas_frame(areas.column, areas.names, figures)], out)
-        notes += areas.notes
+        if left := areas.of_leaf.count(-1):
+            notes.append(f"No '{areas.column}' holds {counted(left, 'finest region')}.")
     else:
         write_parts(table_parts(figures or counts), out)
         if counts.n_nodes < hierarchy.n_nodes and not options.get("down_to"):

@@ -172,4 +172,4 @@ def _fewest_pumas(dataset: DatasetConfig, source: PumsSource) -> DatasetConfig:
     states = recipes.states_of(source)
     levels = [LevelConfig(column="STATE", values=states)] if states[1:] else []
     levels.append(LevelConfig(column="PUMA", values=["00100"]))
-    return dataset.model_copy(update={"hierarchy": levels, "inhabited": None})
+    return dataset.model_copy(update={"hierarchy": levels, "inhabited": None, "areas": []})
