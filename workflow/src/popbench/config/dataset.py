@@ -9,6 +9,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from popbench import limits
 from popbench.config.base import Conditions, Epsilon, FilePath, Section
+from popbench.config.household import GROUP_QUARTERS, HouseholdConfig
 from popbench.config.table_source import TableSource
 from popbench.data.hierarchy import PATH_JOINER
 from popbench.errors import suggestion
@@ -164,19 +165,6 @@ class AreasConfig(Section):
     )
 
 
-class HouseholdConfig(Section):
-    column: str = Field(description="The column that identifies households.")
-    max_size: int = Field(
-        10,
-        ge=1,
-        le=limits.HOUSEHOLD_SIZE,
-        description="The most members that a household may have.",
-    )
-    features: list[str] = Field(
-        default_factory=list, description="Features that are the same for all members."
-    )
-
-
 class WeightConfig(Section):
     column: str = Field(description="The column of survey weights.")
     bins: list[float] = Field(description="The edges of public bands of weight.")
@@ -273,7 +261,12 @@ class DatasetConfig(Section):
                     hint = suggestion(name, self.features)
                     raise ValueError(f"household.features: '{name}' is not a feature. {hint}")
             columns = [*(level.column for level in self.hierarchy), *self.features]
-            columns += [self.household.column] if self.household else []
+            if household := self.household:
+                # A region may be one of several columns that name a household.
+                levels = columns[: len(self.hierarchy)] if len(household.columns) > 1 else []
+                own = [column for column in household.columns if column not in levels]
+                columns += [*(own or household.columns), *household.derived]
+                columns += [GROUP_QUARTERS] * (household.group_quarters == "no_row")
             columns += [self.weight.column] if self.weight else []
             if twice := _repeated([clean(column) for column in columns]):
                 raise ValueError(

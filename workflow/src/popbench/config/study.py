@@ -239,7 +239,13 @@ class StudyConfig(Section):
         if name not in self.datasets:
             hint = suggestion(name, self.datasets)
             raise PopbenchError(f"There is no dataset called '{name}'. {hint}")
-        return self.datasets[name]
+        dataset = self.datasets[name]
+        asked = [t for w in self.run.workloads if name in (w.datasets or [name]) for t in w.tables]
+        counts_households = any(getattr(table, "counts", "") == "households" for table in asked)
+        if counts_households and dataset.household and not dataset.household.has_heads:
+            household = dataset.household.model_copy(update={"head": "first"})
+            return dataset.model_copy(update={"household": household})
+        return dataset
 
     def workloads_for(self, dataset: str, mechanism: str) -> list[WorkloadConfig]:
         """Those that a study scores, and that a release publishes unless it is told otherwise."""

@@ -1,5 +1,7 @@
 """One entry of a workload's `tables`."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from popbench.config.base import Conditions, Section
@@ -10,6 +12,9 @@ class TableConfig(Section):
         default_factory=list, description="Its features. With none, it is the total alone."
     )
     name: str | None = Field(None, description="The name of its file and sheet.")
+    counts: Literal["people", "households"] = Field(
+        "people", description="What it counts: `people` or `households`."
+    )
     universe: Conditions = Field(default_factory=dict, description="Conditions on who is counted.")
     groups: dict[str, Conditions] = Field(
         default_factory=dict, description="For a feature, a label and a condition for each group."

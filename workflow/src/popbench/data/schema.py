@@ -30,6 +30,7 @@ class Feature:
     per_household: bool = False
     titles: tuple[str, ...] = ()  # what tables print in place of the labels, if anything
     heading: str = ""  # likewise, in place of the name
+    hidden: bool = False  # popbench's own mark of a household's first member; in no file
 
     def title(self, code: int) -> str:
         return (self.titles or self.labels)[code]
@@ -41,6 +42,45 @@ class Rule:
 
     text: str  # as the user wrote it
     query: Query
+    implied: bool = False  # by the definitions of households, so that no user wrote it
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A household's feature: how many `members` it has, up to `at_most`, or its head's code."""
+
+    feature: int
+    members: Query | None = None
+    at_most: int = 0
+    of_head: int | None = None
+
+    @property
+    def least(self) -> int:
+        """The count that code 0 stands for. No household has the size 0."""
+        return int(self.members == ())
+
+    def code_of(self, members: Any) -> Any:
+        """For a number of members, or an array of them."""
+        return np.clip(members, self.least, self.at_most) - self.least
+
+
+@dataclass(frozen=True)
+class Households:
+    head: Query  # met by one member of each household, and by nobody outside
+    derived: tuple[Derived, ...] = ()
+    outside: Query | None = None  # one condition, met by people in group quarters
+    # Their one code in each shared and derived feature, but for the feature that `outside` names.
+    blanks: Query = ()
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Households":
+        def query(conditions: list[Any] | None) -> Any:
+            return None if conditions is None else query_from_json(conditions)
+
+        derived = tuple(Derived(**d | {"members": query(d["members"])}) for d in stored["derived"])
+        return cls(
+            query(stored["head"]), derived, query(stored["outside"]), query(stored["blanks"])
+        )
 
 
 @dataclass(frozen=True)
@@ -77,7 +117,7 @@ class Geography:
 class Schema:
     features: tuple[Feature, ...]
     hierarchy: Hierarchy
-    household_column: str | None = None
+    household_column: str | tuple[str, ...] | None = None
     max_household_size: int = 1
     impossible: tuple[Rule, ...] = ()
     exact_depth: int | None = None  # populations are published exactly down to this level
@@ -85,6 +125,12 @@ class Schema:
     weight: Weighting | None = None
     leaks: tuple[str, ...] = ()  # sentences on what in this schema was read from private data
     areas: tuple[Geography, ...] = ()
+    households: Households | None = None  # None where households have no heads
+
+    @property
+    def household_columns(self) -> tuple[str, ...]:
+        column = self.household_column
+        return (column,) if isinstance(column, str) else column or ()
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -162,6 +208,7 @@ class Schema:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Schema":
         tree, weight = stored["hierarchy"], stored.get("weight")
+        column, homes = stored["household_column"], stored.get("households")
         return cls(
             tuple(
                 Feature(
@@ -170,18 +217,21 @@ class Schema:
                     f["per_household"],
                     tuple(f.get("titles", ())),
                     f.get("heading", ""),
+                    f.get("hidden", False),
                 )
                 for f in stored["features"]
             ),
             Hierarchy(tuple(tree["columns"]), tuple(map(tuple, tree["leaves"]))),
-            stored["household_column"],
+            tuple(column) if isinstance(column, list) else column,
             stored["max_household_size"],
             tuple(
-                Rule(r["text"], query_from_json(r["query"])) for r in stored.get("impossible", ())
+                Rule(r["text"], query_from_json(r["query"]), r.get("implied", False))
+                for r in stored.get("impossible", ())
             ),
             stored.get("exact_depth"),
             tuple(stored.get("uninhabited", ())),
             Weighting(weight["column"], tuple(weight["bins"])) if weight else None,
             tuple(stored.get("leaks", ())),
             tuple(Geography(c, (*names,), (*of,)) for c, names, of in stored.get("areas", ())),
+            households=Households.from_json(homes) if homes else None,
         )

@@ -34,12 +34,13 @@ def block_file(study: StudyConfig, source: BlocksSource) -> Path:
 
 
 def private_files(study: StudyConfig, name: str) -> list[str]:
-    source = study.dataset(name).source
+    source, household = study.dataset(name).source, study.dataset(name).household
+    homes = table_files(household.file.path) if household and household.file else []
     if isinstance(source, TableSource):
-        return list(map(str, table_files(source.path)))
+        return list(map(str, [*table_files(source.path), *homes]))
     if isinstance(source, BlocksSource):
         return [str(block_file(study, source))]
-    return list(map(str, person_files(study, name).values()))
+    return list(map(str, [*person_files(study, name).values(), *homes]))
 
 
 def input_files(study: StudyConfig, name: str) -> list[str]:

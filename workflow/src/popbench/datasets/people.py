@@ -14,6 +14,7 @@ from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.data.weights import read_banded_weights
 from popbench.datasets.constraints import check_constraints
+from popbench.datasets.households import HouseholdReader, Rows
 from popbench.errors import PopbenchError
 from popbench.io.parquet_reading import frame_table
 from popbench.io.pins import notes_of
@@ -22,7 +23,10 @@ from popbench.io.text import fold
 
 
 def read_people(
-    source: TableSource, columns: Sequence[str], frame: pd.DataFrame | None = None
+    source: TableSource,
+    columns: Sequence[str],
+    frame: pd.DataFrame | None = None,
+    optional: Sequence[str] = (),
 ) -> pd.DataFrame:
     """One row for each person. A `frame` stands in for the file, whose path then only names it."""
     if source.count and fold(source.count) in map(fold, columns):
@@ -32,9 +36,11 @@ def read_people(
         )
     wanted = [*columns, source.count] if source.count else columns
     if frame is None:
-        table = read_table(source.path, wanted, pins=source.pins, values_are_declared=True)
+        table = read_table(
+            source.path, wanted, optional=optional, pins=source.pins, values_are_declared=True
+        )
     else:
-        table = frame_table(frame, wanted, pins=source.pins, name=source.path)
+        table = frame_table(frame, wanted, optional=optional, pins=source.pins, name=source.path)
     return expand_counts(table, source.count, source.path) if source.count else table
 
 
@@ -87,73 +93,35 @@ def counts_of(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
 
 def columns_of(schema: Schema) -> list[str]:
     """The columns that `encode` needs."""
-    household = [schema.household_column] if schema.household_column else []
+    derived = [each.feature for each in schema.households.derived] if schema.households else []
+    features = [f.name for i, f in enumerate(schema.features) if not (f.hidden or i in derived)]
     weight = [schema.weight.column] if schema.weight else []
-    return [*schema.hierarchy.columns, *household, *(f.name for f in schema.features), *weight]
+    columns = [*schema.hierarchy.columns, *schema.household_columns, *features, *weight]
+    return list(dict.fromkeys(columns))
 
 
 def encode(
-    table: pd.DataFrame, dataset: DatasetConfig, schema: Schema, path: str | Path
+    table: pd.DataFrame,
+    dataset: DatasetConfig,
+    schema: Schema,
+    path: str | Path,
+    homes: pd.DataFrame | None = None,
 ) -> Population:
-    """`table` is as `read_table` gives it; some of its categories may be unused."""
+    """`table` is as `read_table` gives it, and `homes` as `read_homes` does.
+
+    Some of their categories may be unused.
+    """
     if isinstance(dataset.source, TableSource) and not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
-    fix = f"Correct the file, or add it to the config. {notes_of(table).encoding_doubt}".strip()
-    people = encode_people(table, schema, path, fix)
-    check_constraints(table, people, path)
-    if schema.weight:
-        people = replace(people, weight=read_banded_weights(table, schema.weight, path))
-    if schema.household_column is None:
+    weights = rows = Rows(table, path, np.arange(len(table)))
+    if dataset.household is None:
+        people, kept = encode_people(table, schema, path, rows.fix), rows.of_person
+    else:
+        reader = HouseholdReader(table, homes, dataset, schema, path)
+        people, kept = reader.read()
+        weights = reader.source_of(schema.weight.column) if schema.weight else rows
+    check_constraints(rows.of(kept)[0], people, path)
+    if schema.weight is None:
         return people
-    household = household_numbers(table, schema.household_column, path)
-    _check_households(table, people, household, schema.household_column, path)
-    return replace(people, household=household)
-
-
-def household_numbers(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
-    """Households numbered in order of first appearance; 7 and 7.0 are one."""
-    cells = table[column].astype("category").array
-    texts = cells.categories.astype("str")
-    if (blank := (texts == "")[cells.codes]).any():
-        raise PopbenchError(
-            f"{path}: the household column '{column}' is blank in {rows_at_fault(table, blank)}. "
-            "Give each person who lives alone a household of their own."
-        )
-    codes = cells.codes
-    if texts.str.endswith(".0").any():
-        codes = pd.factorize(texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True))[0][codes]
-    return pd.factorize(codes)[0]
-
-
-def _check_households(
-    table: pd.DataFrame, people: Population, household: np.ndarray, column: str, path: str | Path
-) -> None:
-    schema = people.schema
-    first_member = np.unique(household, return_index=True)[1][household]
-
-    def refuse(wrong: np.ndarray, fault: str, fix: str) -> None:
-        if wrong.any():
-            count = len(np.unique(household[wrong]))
-            raise PopbenchError(
-                f"{path}: in column '{column}', {count:,} household{'s' * (count > 1)} {fault} "
-                f"({rows_at_fault(table, wrong)}: '{table[column].iloc[wrong.argmax()]}'). {fix}"
-            )
-
-    refuse(
-        people.region != people.region[first_member],
-        "with members in two regions",
-        "If the numbers start again in each region, put the region's code in front of them.",
-    )
-    sizes = np.bincount(household)[household]
-    refuse(
-        sizes > schema.max_household_size,
-        f"with more than {schema.max_household_size} people",
-        f"The largest has {sizes.max(initial=0):,}. Raise `max_size`, or remove them.",
-    )
-    for feature, codes in zip(schema.features, people.codes, strict=True):
-        if feature.per_household:
-            refuse(
-                codes != codes[first_member],
-                f"with members who differ in '{feature.name}'",
-                "Correct the file, or take the feature out of `household.features`.",
-            )
+    table, place = weights.of(kept)
+    return replace(people, weight=read_banded_weights(table, schema.weight, weights.path)[place])

@@ -42,6 +42,7 @@ def refuse_private_rows(
     for key, path in _region_lists(dataset):
         listed = read_table(path, optional=[*regions, *features, *filter(None, [count])])
         shared, rows = [name for name in (*regions, *features) if name in listed], private
+        shared = [name for name in shared if name in private]
         if count:
             if count not in listed:
                 continue

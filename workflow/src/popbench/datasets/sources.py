@@ -18,6 +18,7 @@ from popbench.datasets.acs.pums_files import person_file
 from popbench.datasets.acs.recipes import states_of
 from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.datasets.blocks import read_blocks
+from popbench.datasets.households import left_to_homes, read_homes
 from popbench.datasets.origins import block_file, caveats, leaks, person_files, private_files
 from popbench.datasets.people import columns_of, encode, read_people
 from popbench.datasets.public_files import refuse_private_files, refuse_private_rows, with_prior
@@ -42,9 +43,16 @@ def _read_table(
     dataset: DatasetConfig, source: TableSource, frame: pd.DataFrame | None = None
 ) -> Population:
     schema = build_schema(dataset)
-    table = read_people(source, columns_of(schema), frame)
-    people = encode(table, dataset, schema, source.path)
+    homes = read_homes(dataset)
+    optional = left_to_homes(dataset, homes)
+    table = read_people(
+        source, [c for c in columns_of(schema) if c not in optional], frame, optional
+    )
+    people = encode(table, dataset, schema, source.path, homes)
     refuse_private_rows(dataset, table, schema.hierarchy.columns, list(dataset.features))
+    if homes is not None:
+        once = dataset.model_copy(update={"source": source.model_copy(update={"count": None})})
+        refuse_private_rows(once, homes, schema.hierarchy.columns, list(dataset.features))
     return people
 
 

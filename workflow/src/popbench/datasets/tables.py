@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from popbench import limits
 from popbench.config.base import Conditions
 from popbench.config.tables import TableConfig
-from popbench.data.schema import Schema
+from popbench.data.households import both, negations
+from popbench.data.rules import rules_of
+from popbench.data.schema import Query, Schema
 from popbench.datasets.hierarchies import depth_of
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem
@@ -43,6 +45,8 @@ def build_table(schema: Schema, entry: str | list[str] | TableConfig) -> Table:
         features += [] if shown else [summarised]
         statistics = tuple(key for key in ("mean", "median") if getattr(config, key))
         summary = Summary(features.index(summarised), statistics, shown)
+    if config.counts == "households":
+        universe = _of_heads(schema, features, universe, place)
     axes = []
     for index in features:
         admitted = dict(universe).get(index, tuple(range(schema.sizes[index])))
@@ -54,7 +58,33 @@ def build_table(schema: Schema, entry: str | list[str] | TableConfig) -> Table:
     depth = None
     if config.down_to is not None:
         depth = depth_of(schema.hierarchy, config.down_to, f"{place}: down_to")
-    return Table(name, tuple(axes), universe, depth, config.priority, config.margins, summary)
+    options = config.priority, config.margins, summary, config.counts
+    return Table(name, tuple(axes), universe, depth, *options)
+
+
+def _of_heads(schema: Schema, features: list[int], universe: Query, place: str) -> Query:
+    """A household is counted as its head, so no blank that is for group quarters gets a row."""
+    if (households := schema.households) is None:
+        raise PopbenchError(
+            f"{place} counts households, so the dataset needs `household: {{column, head}}`."
+        )
+    for feature in (schema.features[index] for index in (*features, *dict(universe))):
+        if not feature.per_household:
+            name = feature.name
+            raise PopbenchError(
+                f"{place} counts households, but '{name}' is a feature of people. Under "
+                f"`household.derived`, add `head_{name}: {{of_head: {name}}}` and use that; or, "
+                f"if all members share '{name}', list it under `household.features`."
+            )
+    unused = tuple(
+        blank
+        for blank in households.blanks
+        if blank[0] in features and not rules_of(schema).allows(both(households.head, (blank,)))
+    )
+    universe = both(universe, households.head, *negations(schema, unused))
+    if not all(codes for _, codes in universe):
+        raise PopbenchError(f"{place} counts households, but its universe holds none. Correct it.")
+    return universe
 
 
 def named_in(entry: str | list[str], schema: Schema) -> list[str]:
@@ -100,7 +130,8 @@ def _default_name(config: TableConfig) -> str:
     statistics = " and ".join(key for key in ("mean", "median") if getattr(config, key))
     feature = config.mean or config.median
     if feature is None or feature in config.by:
-        return " by ".join(config.by) or "total"
+        first = ["households"] * (config.counts == "households")
+        return " by ".join([*first, *config.by]) or "total"
     return " by ".join([f"{statistics} {feature}", *config.by])
 
 
@@ -129,6 +160,13 @@ def _summarised(config: TableConfig, schema: Schema, place: str) -> int | None:
         )
     for index in named:
         feature = schema.features[index]
+        for derived in schema.households.derived if schema.households else ():
+            if derived.feature == index and 0 < derived.at_most < schema.max_household_size:
+                raise PopbenchError(
+                    f"{place} asks for a mean or median of '{feature.name}', whose top value "
+                    f"stands for {derived.at_most} or more. Remove its `at_most`, or use "
+                    "`popbench query --average-size`."
+                )
         admitted = dict(parse_conditions(config.universe, schema, place)).get(index)
         if not any(admitted is None or code in admitted for code in amounts(feature)):
             raise PopbenchError(

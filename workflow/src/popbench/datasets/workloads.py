@@ -46,7 +46,7 @@ def joined_names(named: Iterable[tuple[Query, str]]) -> dict[Query, str]:
 def _read_queries(path: str, schema: Schema) -> Iterator[tuple[Query, str]]:
     from popbench.io.tables import read_table, rows_at_fault
 
-    names = [feature.name for feature in schema.features]
+    names = [feature.name for feature in schema.features if not feature.hidden]
     table = read_table(path, optional=names)
     limits.check(f"Queries in {path}", len(table), limits.QUERIES, _FEWER)
     notes = _NOTE_COLUMNS - set(map(fold, names))

@@ -21,7 +21,7 @@ _matcher = lru_cache(maxsize=8)(Matcher)
 
 
 def feature_index(name: str, schema: Schema, place: str) -> int:
-    names = [feature.name for feature in schema.features]
+    names = [feature.name for feature in schema.features if not feature.hidden]
     if (index := Matcher(names).code(name)) >= 0:
         return index
     if fold(name) in map(fold, schema.hierarchy.columns):

@@ -21,7 +21,7 @@ def random_workloads(
     `cells` is uniform over all k-way cells. `feature_sets` draws the features uniformly and
     then their values, which favours small tables and so large counts.
     """
-    sizes = schema.sizes
+    sizes = tuple(len(feature.labels) for feature in schema.features if not feature.hidden)
     n_cells = _subset_weights([float(size) for size in sizes], k)[0, k]
     weights = [float(size) if draw == "cells" else 1.0 for size in sizes]
     # Rejecting repeats is slow once most cells are taken.

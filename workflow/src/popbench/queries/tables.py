@@ -42,6 +42,7 @@ class Table:
     priority: float = 1.0  # how many times its error counts
     margins: bool = True
     summary: Summary | None = None
+    counts: str = "people"  # or "households", in which case the universe admits only heads
 
     @property
     def shape(self) -> tuple[int, ...]:

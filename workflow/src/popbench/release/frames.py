@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from popbench.data.hierarchy import Hierarchy
+from popbench.data.households import meets
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.io.text import fold
@@ -26,6 +27,9 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
     """Rows are shuffled and households renumbered, so that neither carries anything over."""
     schema = records.schema
     order = rng.permutation(len(records))
+    if schema.households:  # heads first, which is all that tells a head who has only a hidden mark
+        is_head = meets(schema, records.codes, schema.households.head)
+        order = order[np.argsort(~is_head[order], kind="stable")]
     if records.household is not None:
         numbers, distinct = pd.factorize(records.household)
         order = order[np.argsort(rng.permutation(len(distinct))[numbers[order]], kind="stable")]
@@ -33,10 +37,14 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
     nodes = people.region + (schema.hierarchy.n_nodes - schema.hierarchy.n_leaves)
     regions = region_columns(schema.hierarchy, as_read=True)
     columns = {name: codes[nodes] for name, codes in regions.items()}
-    if schema.household_column and people.household is not None:
-        columns[schema.household_column] = pd.factorize(people.household)[0] + 1
+    if people.household is not None:
+        # The first column of its own names a household, so any others hold 1.
+        own = [name for name in schema.household_columns if name not in regions]
+        columns |= dict.fromkeys(own, np.ones(len(people), dtype=np.int64))
+        columns |= dict.fromkeys(own[:1], pd.factorize(people.household)[0] + 1)
     for feature, codes in zip(schema.features, people.codes, strict=True):
-        columns[feature.name] = _in_order(feature.labels)[codes]
+        if not feature.hidden:
+            columns[feature.name] = _in_order(feature.labels)[codes]
     if schema.weight and people.weight is not None:
         whole = people.weight.astype(np.int64)
         columns[schema.weight.column] = whole if (whole == people.weight).all() else people.weight

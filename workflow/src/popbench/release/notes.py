@@ -28,7 +28,7 @@ def notes_on(contents: MadeContents) -> list[str]:
 
 def on_records(contents: MadeContents) -> list[str]:
     """A sample or another tool's file has no ledger, and speaks for itself."""
-    release, names = contents.release, [feature.name for feature in contents.schema.features]
+    release, names = contents.release, [f.name for f in contents.schema.features if not f.hidden]
     if contents.records is None or not release.guarantee.ledger:
         return []
     has_all = set(names) <= set(release.measured)

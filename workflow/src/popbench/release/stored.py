@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from popbench.data.households import inside, meets
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
@@ -231,14 +232,20 @@ def read_figures(
 
 def read_records(path: Path, schema: Schema) -> Population:
     hierarchy = schema.hierarchy
-    texts = read_texts(path, [*hierarchy.columns, *(feature.name for feature in schema.features)])
-    codes = [codes_in(texts[feature.name], feature.labels, path) for feature in schema.features]
+    shown = [feature for feature in schema.features if not feature.hidden]
+    texts = read_texts(path, [*hierarchy.columns, *(feature.name for feature in shown)])
+    codes = [codes_in(texts[feature.name], feature.labels, path) for feature in shown]
+    own = [name for name in schema.household_columns if name not in hierarchy.columns]
+    household = read_figures(path, own[0]) if own and own[0] in header_of(path) else None
+    if len(shown) < len(schema.features):  # the hidden mark of each household's first member
+        first = np.diff(household, prepend=0) != 0 if household is not None else True
+        codes.append(first & meets(schema, np.array(codes), inside(schema)))
     nodes = nodes_in(texts, schema, len(codes[0]), path, leaves=True)
     region = nodes - (hierarchy.n_nodes - hierarchy.n_leaves)
     weight = None
     if schema.weight and schema.weight.column in header_of(path):
         weight = read_figures(path, schema.weight.column).astype(float)
-    return Population(schema, np.array(codes), region, weight=weight)
+    return Population(schema, np.array(codes), region, household, weight=weight)
 
 
 def codes_in(cells: pd.Categorical, labels: Sequence[str], path: Path) -> np.ndarray:

@@ -18,6 +18,7 @@ from popbench.datasets.acs.pums_files import (
     STATE_CODES,
     UNKNOWN_COUNTY,
 )
+from popbench.datasets.households import left_to_homes, read_homes
 from popbench.datasets.people import encode
 from popbench.datasets.schemas import build_schema
 from popbench.errors import PopbenchError
@@ -37,11 +38,13 @@ _SERIAL_WITH_YEAR = r"20\d\d(?:GQ|HU|\d\d)\d{7}"
 def read_pums(dataset: DatasetConfig, source: PumsSource, files: Mapping[str, Path]) -> Population:
     """`files` gives each state's person file."""
     dataset = recipes.with_recipe(dataset, source)
-    tables = {state: _read_state(dataset, source, state, path) for state, path in files.items()}
+    homes = read_homes(dataset)
+    elsewhere = set(left_to_homes(dataset, homes)) - {"STATE", "PUMA"}
+    tables = {s: _read_state(dataset, source, s, path, elsewhere) for s, path in files.items()}
     if not dataset.hierarchy:
         dataset = dataset.model_copy(update={"hierarchy": _hierarchy_in(tables)})
     schema = build_schema(dataset)
-    parts = [encode(tables.pop(state), dataset, schema, path) for state, path in files.items()]
+    parts = [encode(tables.pop(s), dataset, schema, path, homes) for s, path in files.items()]
     firsts = np.cumsum([0, *map(len, parts[:-1])])
     households = [
         first + np.unique(np.asarray(part.household), return_inverse=True)[1]
@@ -56,10 +59,13 @@ def read_pums(dataset: DatasetConfig, source: PumsSource, files: Mapping[str, Pa
     )
 
 
-def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Path) -> pd.DataFrame:
+def _read_state(
+    dataset: DatasetConfig, source: PumsSource, state: str, path: Path, elsewhere: set[str]
+) -> pd.DataFrame:
+    """`elsewhere` are the columns that the household file gives."""
     assert dataset.household is not None
     levels = [level.column for level in dataset.hierarchy] or ["PUMA"]
-    wanted = {dataset.household.column, "STATE", *dataset.features}
+    wanted = {*dataset.household.columns, "STATE", *dataset.features}
     wanted |= {"PUMA" if level in _FROM_PUMA else level for level in levels}
     if dataset.weight:
         wanted.add(dataset.weight.column)
@@ -70,7 +76,7 @@ def _read_state(dataset: DatasetConfig, source: PumsSource, state: str, path: Pa
             f"popbench knows the counties of New York's PUMAs only, not those of {state}. "
             "Use PUMA in the hierarchy in place of COUNTY."
         )
-    table = _read_across_renames(path, wanted)
+    table = _read_across_renames(path, wanted - elsewhere)
     years = _years_in(table)
     _check_year(years, source, path)
     fips = STATE_CODES[state]
@@ -109,7 +115,7 @@ def _kept_rows(
     table: pd.DataFrame, dataset: DatasetConfig, source: PumsSource, state: str, path: Path
 ) -> np.ndarray:
     assert dataset.household is not None
-    household = pd.factorize(table[dataset.household.column])[0]
+    household = table.groupby(dataset.household.columns, sort=False).ngroup().to_numpy()
     keep = np.ones(len(table), dtype=bool)
     if rows := recipes.rows_per_state(source):
         order = np.arange(len(table))
@@ -120,7 +126,7 @@ def _kept_rows(
         keep[order[rows:]] = False
     if source.recipe == "coverage":
         keep &= _covered(table, path)
-    if source.recipe == "state":
+    if recipes.drops_large_households(dataset, source):
         keep &= np.bincount(household)[household] <= dataset.household.max_size
     return keep
 

@@ -8,10 +8,10 @@ from popbench.config.dataset import (
     CensusSource,
     DatasetConfig,
     FeatureConfig,
-    HouseholdConfig,
     LevelConfig,
     PumsSource,
 )
+from popbench.config.household import HouseholdConfig
 from popbench.datasets.acs.pums_files import (
     FIRST_YEAR_OF_2020_PUMAS,
     NY_COUNTY_PUMAS_2010,
@@ -152,6 +152,12 @@ def declared_hierarchy(source: PumsSource) -> list[LevelConfig]:
     return [LevelConfig(column="COUNTY", values=[f"{county:03}" for county in counties])]
 
 
+def drops_large_households(dataset: DatasetConfig, source: PumsSource) -> bool:
+    """The recipe's own filter gives way to `household.oversize`."""
+    household = dataset.household
+    return source.recipe == "state" and (household is None or household.oversize == "refuse")
+
+
 def filters(dataset: DatasetConfig, source: PumsSource) -> list[str]:
     """The filters that define the dataset, in words."""
     found = []
@@ -160,7 +166,7 @@ def filters(dataset: DatasetConfig, source: PumsSource) -> list[str]:
         found.append(f"{which} {rows:,} rows of each state")
     if source.recipe == "coverage":
         found.append(f"age under {COVERAGE_AGE_BELOW} and income up to {COVERAGE_MAX_INCOME:,}")
-    if source.recipe == "state":
+    if drops_large_households(dataset, source):
         limit = dataset.household.max_size if dataset.household else STATE_MAX_HOUSEHOLD
         found.append(f"households of at most {limit}")
     return found

@@ -24,7 +24,8 @@ from popbench.datasets.drafting.draft import (
 )
 from popbench.datasets.drafting.features import ENOUGH, codebook_feature, covering, draft_feature
 from popbench.datasets.drafting.regions import draft_regions
-from popbench.datasets.people import counts_of, household_numbers
+from popbench.datasets.households import household_numbers
+from popbench.datasets.people import counts_of
 from popbench.errors import PopbenchError
 from popbench.progress import with_progress
 
@@ -133,7 +134,7 @@ def _household(
 ) -> DraftedHousehold | None:
     if (name := choices.household) is None:
         return None
-    household = household_numbers(columns[name].table, name, path)
+    household = household_numbers([columns[name].table], [name])[0] + 1
     sizes = np.bincount(household, columns[name].people)
     largest = int(sizes.max())
     fix = "Name the column that identifies each household."
