@@ -163,8 +163,8 @@ def test_a_faulty_household_is_reported(rows, message):
 
 
 def test_sizes_past_the_limits_are_refused_before_they_are_built():
-    wide = [{"column": column, "values": list(range(2000))} for column in "pq"]
-    with pytest.raises(PopbenchError, match="4,000,000 is past the limit"):
+    wide = [{"column": column, "values": list(range(4000))} for column in "pq"]
+    with pytest.raises(PopbenchError, match="16,000,000 is past the limit"):
         build_schema(dataset_of(hierarchy=wide))
     with pytest.raises(PopbenchError, match=r"features\.x: Values"):
         dataset_of(features={"x": {"values": list(range(limits.VALUES_PER_FEATURE + 1))}})

@@ -42,28 +42,26 @@ def encode_regions(
     table: pd.DataFrame, hierarchy: Hierarchy, path: str | Path, fix: str
 ) -> np.ndarray:
     """Each row's leaf. A code is looked up among the children of the row's parent."""
-    of_row = np.zeros(len(table), dtype=np.int64)
-    of_leaf = np.zeros(hierarchy.n_leaves, dtype=np.int64)
+    of_row = np.zeros(len(table), dtype=np.int32)
     zeros = notes_of(table).pins.ignore_leading_zeros
-    for depth, column in enumerate(hierarchy.columns):
-        codes, labels = pd.factorize(pd.Index([p[depth] for p in hierarchy.leaves], dtype="str"))
+    for depth, column in enumerate(hierarchy.columns, start=1):
+        codes, labels = pd.factorize(hierarchy.codes[depth])
+        labels, starts = pd.Index(labels, dtype="str"), hierarchy.family_starts[depth]
         # A pair (parent, label) as one number; the spare label is for unknown text.
-        base = len(labels) + 1
-        leaf_parents = of_leaf
-        of_leaf, nodes = pd.factorize(of_leaf * base + codes)
+        base = np.int64(len(labels) + 1)
+        nodes = pd.Index(hierarchy.parent_places[depth] * base + codes)
         cells = cells_for(table, column, labels)
         texts = cells.categories.astype("str")
         # Known labels come first, so one pass numbers the texts too.
-        numbered = pd.factorize(labels.append(texts))[0][len(labels) :]
-        keys = of_row * base + np.minimum(numbered, len(labels))[cells.codes]
-        parents, of_row = of_row, pd.Index(nodes).get_indexer(keys)
+        numbered = np.minimum(pd.factorize(labels.append(texts))[0][len(labels) :], len(labels))
+        parents = of_row
+        of_row = nodes.get_indexer(parents * base + numbered[cells.codes]).astype(np.int32)
         if (of_row < 0).any():
-            children = labels[nodes % base].tolist()
-            starts = np.searchsorted(nodes // base, np.arange(leaf_parents[-1] + 2))
+            children = hierarchy.codes[depth].tolist()
             of_row = _match_loosely(parents, cells.codes, texts.tolist(), children, starts, zeros)
         if (wrong := of_row < 0).any():
             row = wrong.argmax()
-            above = hierarchy.leaves[np.searchsorted(leaf_parents, parents[row])][:depth]
+            above = hierarchy.path(depth - 1, parents[row])
             under = f" under '{PATH_JOINER.join(above)}'" if above else ""
             siblings = children[starts[parents[row]] : starts[parents[row] + 1]]
             found = repr(cells[row][:60]) if cells[row] else "a blank"
@@ -84,7 +82,7 @@ def _match_loosely(
     ignore_leading_zeros: bool,
 ) -> np.ndarray:
     """Each row's node or −1, where the nodes under parent p run from starts[p] to starts[p+1]."""
-    of_row, pairs = pd.factorize(parents * len(texts) + text_codes, sort=True)
+    of_row, pairs = pd.factorize(parents * np.int64(len(texts)) + text_codes, sort=True)
     nodes = np.empty(len(pairs), dtype=np.int64)
     runs = np.searchsorted(pairs // len(texts), np.arange(len(starts)))
     for parent in np.flatnonzero(np.diff(runs)):

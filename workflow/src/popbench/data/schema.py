@@ -1,6 +1,5 @@
 """What is public about a dataset: its features, their values and its regions."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -91,26 +90,31 @@ class Weighting:
     bins: tuple[float, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Geography:
     """Areas, such as districts, that are sums of leaves but need not nest in the hierarchy."""
 
     column: str
     names: tuple[str, ...]
-    of_leaf: tuple[int, ...]  # each leaf's place in `names`, or −1 if it is in no area
+    of_leaf: np.ndarray  # each leaf's place in `names`, or −1 if it is in no area
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Geography)
+            and (self.column, self.names) == (other.column, other.names)
+            and np.array_equal(self.of_leaf, other.of_leaf)
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.column, self.names))
 
     @cached_property
     def members(self) -> "csr_array":
         """(areas, leaves) ones."""
         from scipy.sparse import csr_array
 
-        area = np.array(self.of_leaf)
-        leaves = np.flatnonzero(area >= 0)
-        ones = np.ones(len(leaves), dtype=np.int64)
-        return csr_array((ones, (area[leaves], leaves)), (len(self.names), len(area)))
-
-    def of_leaves(self, kept: np.ndarray | slice) -> "Geography":
-        return replace(self, of_leaf=tuple(np.array(self.of_leaf)[kept].tolist()))
+        leaves, shape = np.flatnonzero(self.of_leaf >= 0), (len(self.names), len(self.of_leaf))
+        return csr_array((np.ones_like(leaves), (self.of_leaf[leaves], leaves)), shape)
 
 
 @dataclass(frozen=True)
@@ -149,7 +153,9 @@ class Schema:
     @cached_property
     def inhabited(self) -> np.ndarray:
         """For each leaf, whether anyone can live there."""
-        return ~np.isin(np.arange(self.hierarchy.n_leaves), self.uninhabited)
+        is_inhabited = np.ones(self.hierarchy.n_leaves, dtype=bool)
+        is_inhabited[list(self.uninhabited)] = False
+        return is_inhabited
 
     @property
     def is_constrained(self) -> bool:
@@ -170,10 +176,13 @@ class Schema:
         """The schema without the regions where nobody can live."""
         if not self.uninhabited:
             return self
-        leaves = tuple(itertools.compress(self.hierarchy.leaves, self.inhabited))
-        areas = tuple(geography.of_leaves(self.inhabited) for geography in self.areas)
-        hierarchy = Hierarchy(self.hierarchy.columns, leaves)
-        return replace(self, hierarchy=hierarchy, uninhabited=(), areas=areas)
+        return self.of_leaves(np.flatnonzero(self.inhabited))
+
+    def of_leaves(self, kept: np.ndarray) -> "Schema":
+        """With only some of the leaves, given in rising order."""
+        areas = tuple(replace(each, of_leaf=each.of_leaf[kept]) for each in self.areas)
+        empty = tuple(np.flatnonzero(~self.inhabited[kept]).tolist())
+        return replace(self, hierarchy=self.hierarchy.subtree(kept), uninhabited=empty, areas=areas)
 
     def in_all_nodes(self, levels: Sequence[np.ndarray]) -> np.ndarray:
         """(..., nodes) from arrays for the first levels of `only_inhabited`, and 0 elsewhere."""
@@ -201,8 +210,8 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         # `asdict` copies deeply, which takes seconds for a large hierarchy.
         small = asdict(replace(self, hierarchy=Hierarchy((), ()), uninhabited=(), areas=()))
-        tree = {"columns": self.hierarchy.columns, "leaves": self.hierarchy.leaves}
-        areas = [(each.column, each.names, each.of_leaf) for each in self.areas]
+        tree = self.hierarchy.to_json()
+        areas = [(each.column, each.names, each.of_leaf.tolist()) for each in self.areas]
         return small | {"hierarchy": tree, "uninhabited": self.uninhabited, "areas": areas}
 
     @classmethod
@@ -221,7 +230,7 @@ class Schema:
                 )
                 for f in stored["features"]
             ),
-            Hierarchy(tuple(tree["columns"]), tuple(map(tuple, tree["leaves"]))),
+            Hierarchy.from_json(tree),
             tuple(column) if isinstance(column, list) else column,
             stored["max_household_size"],
             tuple(
@@ -232,6 +241,6 @@ class Schema:
             tuple(stored.get("uninhabited", ())),
             Weighting(weight["column"], tuple(weight["bins"])) if weight else None,
             tuple(stored.get("leaks", ())),
-            tuple(Geography(c, (*names,), (*of,)) for c, names, of in stored.get("areas", ())),
+            tuple(Geography(c, (*n,), np.array(of)) for c, n, of in stored.get("areas", ())),
             households=Households.from_json(homes) if homes else None,
         )

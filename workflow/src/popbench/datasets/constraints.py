@@ -71,8 +71,8 @@ def _uninhabited(file: str, hierarchy: Hierarchy) -> tuple[int, ...]:
     """The leaves that a file does not list."""
     if not hierarchy.columns:
         raise PopbenchError("`inhabited` lists regions, so the dataset needs a `hierarchy`.")
-    listed = set(listed_leaves(file, hierarchy, "`inhabited`")[1].tolist())
-    return tuple(leaf for leaf in range(hierarchy.n_leaves) if leaf not in listed)
+    leaves = listed_leaves(file, hierarchy, "`inhabited`")[1]
+    return tuple(np.flatnonzero(np.bincount(leaves, minlength=hierarchy.n_leaves) == 0).tolist())
 
 
 def read_areas(file: str, column: str, hierarchy: Hierarchy, role: str) -> Geography:
@@ -89,9 +89,9 @@ def read_areas(file: str, column: str, hierarchy: Hierarchy, role: str) -> Geogr
         )
     if pairs.empty:
         raise PopbenchError(f"{file}: the column '{column}' is all blank. Name another.")
-    of_leaf = np.full(hierarchy.n_leaves, -1)
+    of_leaf = np.full(hierarchy.n_leaves, -1, dtype=np.int32)
     of_leaf[pairs["leaf"]], names = pd.factorize(pairs["area"])
-    return Geography(column, tuple(names), tuple(of_leaf.tolist()))
+    return Geography(column, tuple(names), of_leaf)
 
 
 def listed_leaves(
@@ -101,8 +101,11 @@ def listed_leaves(
     *above, finest = hierarchy.columns
     table = read_table(file, [finest, *columns], optional=above)
     depths = [depth for depth, column in enumerate(hierarchy.columns) if column in table]
-    leaf_of = {tuple(leaf[depth] for depth in depths): i for i, leaf in enumerate(hierarchy.leaves)}
-    named = Hierarchy.from_leaves([hierarchy.columns[depth] for depth in depths], leaf_of)
+    named, order = hierarchy, np.arange(hierarchy.n_leaves)
+    if len(depths) < len(hierarchy.columns):
+        leaf_of = {tuple(leaf[d] for d in depths): i for i, leaf in enumerate(hierarchy.leaves)}
+        named = Hierarchy.from_leaves([hierarchy.columns[depth] for depth in depths], leaf_of)
+        order = np.array([leaf_of[name] for name in named.leaves])
     if named.n_leaves < hierarchy.n_leaves:
         missing = ", ".join(f"'{column}'" for column in above if column not in table)
         raise PopbenchError(
@@ -112,7 +115,7 @@ def listed_leaves(
     if len(depths) > 1:
         # Rows under other top regions are passed over, so a national list can serve one state.
         tops = table[named.columns[0]].array
-        matcher = Matcher(list(dict.fromkeys(name[0] for name in leaf_of)))
+        matcher = Matcher(named.codes[1].tolist())
         ours = np.array([matcher.code(text) >= 0 for text in tops.categories], dtype=bool)
         table = table[ours[tops.codes]]
     if not len(table):
@@ -121,4 +124,4 @@ def listed_leaves(
             f"List each '{finest}' where anyone can live."
         )
     found = encode_regions(table, named, file, f"{role} lists regions of the hierarchy.")
-    return table, np.array([leaf_of[name] for name in named.leaves])[found]
+    return table, order[found]

@@ -1,8 +1,10 @@
 """From a config to a hierarchy."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from popbench import limits
 from popbench.config.dataset import LevelConfig
@@ -13,30 +15,36 @@ from popbench.io.tables import read_table, rows_at_fault
 
 
 def build_hierarchy(levels: Sequence[LevelConfig]) -> Hierarchy:
-    columns = tuple(level.column for level in levels)
-    paths: list[RegionPath] = [()]
-    for depth, level in enumerate(levels):
+    tree = Hierarchy((), [()])
+    for level in levels:
+        # Parent p's children are `sizes[p]` of the `codes`, from `firsts[p]` on.
         if level.file:
-            children = _children_in_file(level.file, columns[: depth + 1], paths)
+            codes, firsts, sizes = _children_in_file(level.file, level.column, tree)
         elif isinstance(level.values, dict):
-            children = _children_by_parent(level.column, level.values, paths)
+            children = _children_by_parent(level.column, level.values, tree.leaves)
+            codes = np.array([*itertools.chain(*children)], dtype=object)
+            sizes = np.array([len(own) for own in children])
+            firsts = np.cumsum(sizes) - sizes
         else:
-            children = [level.values or []] * len(paths)
+            codes, firsts = np.array(level.values, dtype=object), np.zeros(tree.n_leaves, int)
+            sizes = firsts + len(codes)
         fix = "List each parent's own regions, or drop the finest level."
-        limits.check(f"Regions of '{level.column}'", sum(map(len, children)), limits.REGIONS, fix)
-        for path, codes in zip(paths, children, strict=True):
-            if not codes:
-                under = f" under '{PATH_JOINER.join(path)}'" if path else ""
-                raise PopbenchError(
-                    f"{level.file or 'hierarchy'}: '{level.column}' has no regions{under}. "
-                    "List at least one."
-                )
-        paths = [(*p, code) for p, codes in zip(paths, children, strict=True) for code in codes]
-    return Hierarchy(columns, tuple(paths))
+        limits.check(f"Regions of '{level.column}'", int(sizes.sum()), limits.REGIONS, fix)
+        if not sizes.all():
+            path = tree.path(tree.n_levels - 1, int(sizes.argmin()))
+            under = f" under '{PATH_JOINER.join(path)}'" if path else ""
+            raise PopbenchError(
+                f"{level.file or 'hierarchy'}: '{level.column}' has no regions{under}. "
+                "List at least one."
+            )
+        parents = np.repeat(np.arange(len(sizes)), sizes)
+        places = np.arange(len(parents)) + (firsts + sizes - np.cumsum(sizes))[parents]
+        tree = tree.with_level(level.column, codes[places], parents)
+    return tree
 
 
 def _children_by_parent(
-    column: str, by_parent: dict[str, list[str]], parents: list[RegionPath]
+    column: str, by_parent: dict[str, list[str]], parents: Sequence[RegionPath]
 ) -> list[list[str]]:
     """A key is the end of a parent's path; the longest one that fits is used."""
     children, known = [], set()
@@ -55,29 +63,31 @@ def _children_by_parent(
 
 
 def _children_in_file(
-    file: str, columns: Sequence[str], parents: list[RegionPath]
-) -> list[list[str]]:
+    file: str, column: str, tree: Hierarchy
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows under other parents are passed over, so a national list can serve one state."""
-    *above, column = columns
-    needed = [column, *above[-1:]] if len(parents) > 1 else [column]
-    table = read_table(file, needed, optional=above)
+    needed = [column, *tree.columns[-1:]] if tree.n_leaves > 1 else [column]
+    table = read_table(file, needed, optional=tree.columns)
     if (blank := (table[column] == "").to_numpy()).any():
         raise PopbenchError(
             f"{file}: column '{column}' is blank in {rows_at_fault(table, blank)}. "
             "Give each region a code."
         )
-    table = table.drop_duplicates()
-    depths = [depth for depth, name in enumerate(above) if name in table]
-    keys = []
-    for depth in depths:
-        labels = list(dict.fromkeys(path[depth] for path in parents))
-        cells = table[above[depth]].array
-        codes = np.array(Matcher(labels).codes(cells.categories.tolist()), dtype=int)
-        keys.append(np.array([*labels, None], dtype=object)[codes[cells.codes]].tolist())
-    by_parent: dict[tuple[str, ...], dict[str, None]] = {}
-    for *key, code in zip(*keys, table[column].tolist(), strict=True):
-        by_parent.setdefault(tuple(key), {})[code] = None
-    return [list(by_parent.get(tuple(path[d] for d in depths), ())) for path in parents]
+    # One number for each parent, and then for each row, from the coarser columns that the file has.
+    keys = np.zeros(tree.n_leaves + len(table), dtype=np.int64)
+    for depth, name in enumerate(tree.columns, start=1):
+        if name in table:
+            own, labels = pd.factorize(tree.codes[depth])
+            cells = table[name].array
+            found = np.array(Matcher(labels.tolist()).codes(cells.categories.tolist()), dtype=int)
+            both = np.append(own[tree.ancestors(depth)], found[cells.codes]) + 1
+            keys = pd.factorize(keys * (len(labels) + 1) + both)[0]
+    cells, (of_parent, of_row) = table[column].array, np.split(keys, [tree.n_leaves])
+    pairs = pd.unique(of_row * len(cells.categories) + cells.codes)
+    owners, codes = np.divmod(pairs, max(len(cells.categories), 1))
+    order = np.argsort(owners, kind="stable")
+    firsts, stops = (np.searchsorted(owners[order], of_parent, side) for side in ("left", "right"))
+    return cells.categories.to_numpy(dtype=object)[codes[order]], firsts, stops - firsts
 
 
 def depth_of(hierarchy: Hierarchy, level: str, place: str) -> int:

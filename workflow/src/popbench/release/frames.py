@@ -125,7 +125,7 @@ def own_name(name: str, taken: Iterable[str]) -> str:
 
 def blank_region(hierarchy: Hierarchy) -> str:
     """What is printed for a region without a code, since a blank marks the level above."""
-    return own_name(BLANK, {code for leaf in hierarchy.leaves for code in leaf if "(" in code})
+    return own_name(BLANK, {code for level in hierarchy.codes for code in {*level} if "(" in code})
 
 
 @lru_cache(maxsize=2)
@@ -135,12 +135,15 @@ def region_columns(hierarchy: Hierarchy, as_read: bool = False) -> dict[str, pd.
     Records are all in leaves, so they keep a region without a code `as_read`.
     """
     blank = "" if as_read else blank_region(hierarchy)
-    return {
-        column: _in_order(
-            [path[depth] or blank if depth < len(path) else "" for path in hierarchy.paths]
-        )
-        for depth, column in enumerate(hierarchy.columns)
-    }
+    columns = {}
+    for depth, column in enumerate(hierarchy.columns, start=1):
+        own = hierarchy.codes[depth]
+        texts = _in_order(["", *np.where(own == "", blank, own)])
+        places = [np.zeros(hierarchy.level(depth).start, dtype=int), np.arange(len(own)) + 1]
+        for parents in hierarchy.parent_places[depth + 1 :]:
+            places.append(places[-1][parents])
+        columns[column] = texts[np.concatenate(places)]
+    return columns
 
 
 def _in_order(texts: Iterable[str]) -> pd.Categorical:

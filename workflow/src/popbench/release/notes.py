@@ -105,7 +105,7 @@ def _summaries(contents: MadeContents) -> Iterator[str]:
 def _renamed(contents: Contents) -> Iterator[str]:
     schema = contents.schema
     for depth, column in enumerate(schema.hierarchy.columns):
-        if any(not leaf[depth] for leaf in schema.hierarchy.leaves):
+        if "" in schema.hierarchy.codes[depth + 1]:
             yield f"A {column} that has no code is printed as '{blank_region(schema.hierarchy)}'."
     for table in contents.workload.tables:
         features = [schema.features[axis.feature] for axis in table.shown.axes]

@@ -88,7 +88,7 @@ def write_further_table(
     figures = Figures(contents.schema, table, counts.columns() | added) if added or areas else None
     if areas and figures:
         write_parts([areas_frame(areas.column, areas.names, figures)], out)
-        if left := areas.of_leaf.count(-1):
+        if left := int((areas.of_leaf < 0).sum()):
             notes.append(f"No '{areas.column}' holds {counted(left, 'finest region')}.")
     else:
         write_parts(table_parts(figures or counts), out)

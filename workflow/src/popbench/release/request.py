@@ -165,7 +165,7 @@ def _check_account_file(dataset: DatasetConfig, out: str | None) -> None:
 def _account(dataset: DatasetConfig, schema: Schema) -> Account | None:
     if (total := dataset.total_budget) is None:
         return None
-    exact = [path for path in schema.hierarchy.paths if len(path) == schema.exact_depth]
+    exact = () if schema.exact_depth is None else schema.hierarchy.paths_at(schema.exact_depth)
     return Account(total.file, total.epsilon, exact)
 
 

@@ -141,7 +141,7 @@ def write_table_sheet(
     places = [
         (tuple(code or blank for code in path) or ("All regions",))
         + ("",) * (depth - max(len(path), 1))
-        for path in schema.hierarchy.paths[: counts.n_nodes]
+        for path in schema.hierarchy.down_to(depth).paths
     ]
     sides = [*(schema.hierarchy.columns[:depth] or ["Region"])]
     sides += [heading(schema, axis.feature) for axis in down]
