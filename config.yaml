@@ -106,7 +106,14 @@ run:
 #       base_url: https://www2.census.gov/programs-surveys/acs/data/pums
 #   local: {source: {kind: acs_parquet, year: 2024, folder: acs2024}}
 #   invented: {source: {kind: simulated, people_per_state: 20000, seed: 0}}
-#   blocks: {source: {kind: census_blocks, file: blocks/ri_2010.csv}}
+#   blocks: {source: {kind: census_blocks, file: blocks/ri2010.pl.zip, cells: 16}}
+#   vermont:
+#     source:
+#       kind: census_blocks
+#       state: VT
+#       year: 2020
+#       base_url: https://www2.census.gov/programs-surveys/decennial
+#     areas: [{column: town}]
 
 ## Private maps. Their keys are the flags of `popbench heatmap`: docs/maps.md.
 # heatmaps:

@@ -125,7 +125,6 @@ def test_the_wheel_holds_the_workflow(tmp_path):
         ("run.mechanisms=[mts]", "Did you mean 'mst'"),
         ("mechanisms.mst.engin=native", "Did you mean 'engine'"),
         ("run.epsilons=[0]", "run.epsilons.0"),
-        ("run.datasets=[ri10]", "ri_2010.csv: no such file"),
         ("run.workloads=[{k: 9, queries: 5}]", "smaller k"),
     ],
 )

@@ -1,10 +1,10 @@
 rule download:
     """Fetch and verify one Census file. `update` keeps a forced run from deleting it."""
     output:
-        update(str(Path(STUDY.study.cache_dir, "{year}/1-Year/{file}.csv"))),
+        update(str(Path(STUDY.study.cache_dir, "{year}/{file}"))),
     wildcard_constraints:
         year=r"\d{4}",
-        file=r"\w+",
+        file=r"1-Year/\w+\.csv|PL/\w+\.pl\.zip",
     localrule: True  # cluster nodes often have no network
     log:
         LOGS / "download/{year}/{file}.log",

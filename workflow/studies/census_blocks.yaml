@@ -1,6 +1,6 @@
 # The redistricting tables for Rhode Island's 25,181 blocks in the 2010 census.
-#   popbench run census_blocks --config data_dir=FOLDER
-# FOLDER holds blocks/ri_2010.csv; see docs/paper.md.
+#   popbench run census_blocks
+# It downloads the Census's zip, unless `data_dir` holds the blocks; see docs/paper.md.
 title: Census blocks of Rhode Island, 2010
 results_dir: results/census_blocks
 data_dir: data

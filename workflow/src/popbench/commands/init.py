@@ -10,11 +10,15 @@ _PINS = ("sheet", "encoding", "separator", "decimal", "header_line")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help="CSV, Parquet, Excel, Stata, SPSS or SAS; a row is a person")
+    add(
+        "data",
+        metavar="DATA",
+        help="CSV, Parquet, Excel, Stata, SPSS or SAS; a row is a person. "
+        "Or the Census's P.L. 94-171 zip, which needs only --out",
+    )
     add(
         "--region",
         action="append",
-        required=True,
         metavar="COL",
         help="a column of regions; repeat it for each level, from coarse to fine",
     )
@@ -49,10 +53,18 @@ def main(arguments: argparse.Namespace) -> None:
     from popbench.datasets.codebooks import read_codebook
     from popbench.datasets.drafting.draft import Choices
     from popbench.datasets.drafting.writing import write_draft
+    from popbench.datasets.redistricting_files import is_redistricting_zip
 
     out = arguments.out
     if not out or os.path.lexists(out):
         raise PopbenchError(f"'{out}' exists, and init never overwrites. Give --out a new name.")
+    if is_redistricting_zip(arguments.data) or (
+        not arguments.region and arguments.data.lower().endswith(".zip")
+    ):
+        print(_draft_census(arguments))
+        return
+    if not arguments.region:
+        raise PopbenchError("Give --region COL for each level of regions, from coarse to fine.")
     if arguments.unit == "household" and not arguments.household:
         raise PopbenchError("`--unit household` needs `--household COL`.")
     choices = Choices(
@@ -67,3 +79,13 @@ def main(arguments: argparse.Namespace) -> None:
     )
     pins = {key: getattr(arguments, key) for key in _PINS}
     print(write_draft(arguments.data, choices, pins, out))
+
+
+def _draft_census(arguments: argparse.Namespace) -> str:
+    from popbench.datasets.redistricting_draft import write_redistricting_draft
+
+    roles = ("region", "household", "count", "weight", "feature", "codebook", "region_list")
+    for key in (key for key in (*roles, *_PINS) if getattr(arguments, key)):
+        flag = f"--{key.replace('_', '-')}"
+        raise PopbenchError(f"The Census's zip has its own layout and columns. Drop {flag}.")
+    return write_redistricting_draft(arguments.data, arguments.out)

@@ -37,7 +37,7 @@ DATASETS: dict[str, dict[str, Any]] = {
         "label": "Rhode Island 2010",
         "size": 1_050_000,
         "delta": 1e-10,
-        "source": {"kind": "census_blocks"},
+        "source": {"kind": "census_blocks", "cells": 16},
     },
     "sim_state": {
         "label": "One state",

@@ -18,6 +18,8 @@ from popbench.privacy.budget import Budget
 
 Recipe = Literal["state", "coverage", "nation"]
 _CENSUS_URL = "https://www2.census.gov/programs-surveys/acs/data/pums"
+_DECENNIAL_URL = "https://www2.census.gov/programs-surveys/decennial"
+_RHODE_ISLAND = "blocks/ri_2010.csv"
 
 
 class PumsSource(Section):
@@ -84,13 +86,37 @@ class SimulatedSource(PumsSource):
 
 
 class BlocksSource(Section):
-    """The census's redistricting counts, one row for each block."""
+    """The census's redistricting counts: a state's P.L. 94-171 zip, or a table of blocks."""
 
     kind: Literal["census_blocks"] = "census_blocks"
     file: FilePath = Field(
-        "blocks/ri_2010.csv", description="The table of blocks, under `data_dir`."
+        _RHODE_ISLAND, description="The Census's zip or a table of blocks, under `data_dir`."
     )
+    state: str | None = Field(
+        None, description="A postal or FIPS code, in place of `file`. A missing zip is downloaded."
+    )
+    year: int = Field(2010, description="The year of that state's census: 2010 or 2020.")
+    cells: int | None = Field(
+        None, description="16 or 252 for each block. A zip gives 252 by default, and a table 16."
+    )
+    base_url: str = Field(_DECENNIAL_URL, description="Where missing files are downloaded from.")
     recipe: ClassVar[None] = None
+
+    @property
+    def names_file(self) -> bool:
+        return self.file != _RHODE_ISLAND
+
+    @model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        if self.state and self.names_file:
+            raise ValueError("give either `file` or `state`.")
+        if self.year not in (2010, 2020):
+            raise ValueError("`year` is 2010 or 2020.")
+        if self.year != 2010 and not (self.state or self.names_file):
+            raise ValueError("`year` needs `state`.")
+        if self.cells not in (None, 16, 252):
+            raise ValueError("`cells` is 16 or 252.")
+        return self
 
 
 Source = TableSource | AcsSource | AcsParquetSource | SimulatedSource | BlocksSource
@@ -160,8 +186,10 @@ class LevelConfig(Section):
 
 class AreasConfig(Section):
     column: str = Field(description="The column that names each finest region's area.")
-    file: FilePath = Field(
-        description="A public table of the finest regions, with that column. Blank is in no area."
+    file: FilePath | None = Field(
+        None,
+        description="A public table of the finest regions, with that column. Blank is in no area. "
+        "The Census's zip of blocks has geographies of its own, which need no file.",
     )
 
 
@@ -273,6 +301,9 @@ class DatasetConfig(Section):
                     f"the column '{twice[0]}' has two roles. Keep it as one of a feature, "
                     "a level of the hierarchy, the household and the weight."
                 )
+        if not isinstance(self.source, BlocksSource):
+            for column in (each.column for each in self.areas if not each.file):
+                raise ValueError(f"areas: '{column}' needs a `file` that gives each region's area.")
         if self.weight and isinstance(self.source, BlocksSource):
             raise ValueError("census blocks count everyone, so they take no `weight`. Remove it.")
         limits.check("Features", len(self.features), limits.FEATURES, "Leave some out.")

@@ -14,10 +14,11 @@ from popbench.data.population import Population
 from popbench.data.regions import encode_regions
 from popbench.data.rules import contradiction, rules_of
 from popbench.data.schema import Geography, Rule, Schema
+from popbench.datasets.geoids import read_region_list
 from popbench.datasets.hierarchies import depth_of
 from popbench.errors import PopbenchError
 from popbench.io.files import file_stem
-from popbench.io.tables import read_table, rows_at_fault
+from popbench.io.tables import rows_at_fault
 from popbench.io.text import fold
 from popbench.queries.conditions import parse_conditions
 
@@ -31,7 +32,9 @@ def with_constraints(schema: Schema, dataset: DatasetConfig) -> Schema:
     if dataset.exact_totals is not None:
         depth = depth_of(schema.hierarchy, dataset.exact_totals, "exact_totals")
     empty = _uninhabited(dataset.inhabited, schema.hierarchy) if dataset.inhabited else ()
-    areas = tuple(read_areas(a.file, a.column, schema.hierarchy, "`areas`") for a in dataset.areas)
+    areas = tuple(
+        read_areas(a.file, a.column, schema.hierarchy, "`areas`") for a in dataset.areas if a.file
+    )
     if len({fold(file_stem(geography.column)) for geography in areas}) < len(areas):
         raise PopbenchError("areas: two entries have one column name. Rename or remove one.")
     schema = replace(
@@ -99,7 +102,7 @@ def listed_leaves(
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """A public list's rows and their leaves. It needs coarser columns only where codes repeat."""
     *above, finest = hierarchy.columns
-    table = read_table(file, [finest, *columns], optional=above)
+    table = read_region_list(file, hierarchy.columns, columns)
     depths = [depth for depth, column in enumerate(hierarchy.columns) if column in table]
     named, order = hierarchy, np.arange(hierarchy.n_leaves)
     if len(depths) < len(hierarchy.columns):

@@ -14,6 +14,8 @@ from popbench.config.dataset import (
 from popbench.config.study import StudyConfig
 from popbench.config.table_source import TableSource
 from popbench.datasets.acs import recipes
+from popbench.datasets.redistricting_files import cached_zip, is_redistricting_zip
+from popbench.datasets.states import postal_code
 from popbench.io.formats import table_files
 from popbench.privacy.guarantee import Leak
 
@@ -30,7 +32,25 @@ def person_files(study: StudyConfig, name: str) -> dict[str, Path]:
 
 
 def block_file(study: StudyConfig, source: BlocksSource) -> Path:
-    return Path(study.data_dir) / source.file
+    """The file under `data_dir`, or else the place in the cache for the state's zip."""
+    given = Path(study.data_dir) / source.file
+    if source.names_file or (not source.state and source.cells != 252 and given.exists()):
+        return given
+    cached = cached_zip(study.cache_dir, source.year, block_state(source))
+    return local if (local := given.with_name(cached.name)).exists() else cached
+
+
+def block_state(source: BlocksSource) -> str:
+    return postal_code(source.state or "RI")
+
+
+def block_download(study: StudyConfig, name: str) -> Path | None:
+    """Where the dataset's zip is downloaded to, if `data_dir` lacks it."""
+    source = study.dataset(name).source
+    if not isinstance(source, BlocksSource) or source.names_file:
+        return None
+    cached = cached_zip(study.cache_dir, source.year, block_state(source))
+    return cached if block_file(study, source) == cached else None
 
 
 def private_files(study: StudyConfig, name: str) -> list[str]:
@@ -71,7 +91,13 @@ def paper_rows(study: StudyConfig, name: str) -> int | None:
     return None
 
 
-def leaks(dataset: DatasetConfig) -> tuple[str, ...]:
+def has_header(study: StudyConfig, name: str) -> bool:
+    """Whether the dataset is the Census's zip, whose geographic header is a public list."""
+    source = study.dataset(name).source
+    return isinstance(source, BlocksSource) and is_redistricting_zip(block_file(study, source))
+
+
+def leaks(dataset: DatasetConfig, has_header: bool = False) -> tuple[str, ...]:
     """What the schema takes from the private data. A release on it is not for publication."""
     source, notes = dataset.source, []
     if dataset.domains == "from_data":
@@ -86,7 +112,7 @@ def leaks(dataset: DatasetConfig) -> tuple[str, ...]:
             "The list of PUMAs was read from the person files and is not protected. "
             "Declare `hierarchy` to avoid this."
         )
-    if isinstance(source, BlocksSource) and not dataset.hierarchy:
+    if isinstance(source, BlocksSource) and not (dataset.hierarchy or has_header):
         notes.append(
             "The list of blocks was read from the private file and is not protected. To avoid "
             "this, name a public list: `hierarchy: [{column: GEOID, file: FILE}]`."
@@ -97,7 +123,12 @@ def leaks(dataset: DatasetConfig) -> tuple[str, ...]:
 def caveats(study: StudyConfig, name: str) -> list[str]:
     """What every guarantee on this dataset leaves unprotected."""
     dataset = study.dataset(name)
-    source, notes = dataset.source, list(leaks(dataset))
+    source, notes = dataset.source, list(leaks(dataset, has_header(study, name)))
+    if has_header(study, name):
+        notes.append(
+            "The blocks and their geographies come from the file's geographic header, which is "
+            "treated as public."
+        )
     if isinstance(source, PumsSource) and (filters := recipes.filters(dataset, source)):
         notes.append(
             f"Filters define the dataset before any mechanism sees it ({'; '.join(filters)}). "

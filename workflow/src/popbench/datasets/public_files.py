@@ -17,6 +17,7 @@ from popbench.data.schema import Schema
 from popbench.data.weights import read_weights
 from popbench.datasets.constraints import check_constraints
 from popbench.datasets.people import expand_counts
+from popbench.datasets.redistricting_files import is_redistricting_zip
 from popbench.errors import PopbenchError
 from popbench.io.formats import table_files
 from popbench.io.tables import read_table
@@ -60,7 +61,9 @@ def refuse_private_rows(
 
 
 def _region_lists(dataset: DatasetConfig) -> list[tuple[str, str]]:
-    public = [("inhabited", dataset.inhabited), *(("areas", each.file) for each in dataset.areas)]
+    # Of the Census's zip, `areas` reads only the public geography.
+    areas = [each.file for each in dataset.areas if not is_redistricting_zip(each.file or "")]
+    public = [("inhabited", dataset.inhabited), *(("areas", file) for file in areas)]
     if dataset.domains == "public":
         public += [("hierarchy", level.file) for level in dataset.hierarchy]
     return [(key, path) for key, path in dict.fromkeys(public) if path]

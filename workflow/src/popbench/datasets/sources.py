@@ -19,7 +19,16 @@ from popbench.datasets.acs.recipes import states_of
 from popbench.datasets.acs.simulator import write_simulated_files
 from popbench.datasets.blocks import read_blocks
 from popbench.datasets.households import left_to_homes, read_homes
-from popbench.datasets.origins import block_file, caveats, leaks, person_files, private_files
+from popbench.datasets.origins import (
+    block_download,
+    block_file,
+    block_state,
+    caveats,
+    has_header,
+    leaks,
+    person_files,
+    private_files,
+)
 from popbench.datasets.people import columns_of, encode, read_people
 from popbench.datasets.public_files import refuse_private_files, refuse_private_rows, with_prior
 from popbench.datasets.schemas import build_schema
@@ -30,7 +39,7 @@ __all__ = ["caveats", "load_population", "population_from_frame"]
 def load_population(study: StudyConfig, name: str) -> Population:
     dataset = study.dataset(name)
     refuse_private_files(dataset, private_files(study, name))
-    return _completed(_read_population(study, name), dataset)
+    return _completed(_read_population(study, name), dataset, has_header(study, name))
 
 
 def population_from_frame(frame: pd.DataFrame, dataset: DatasetConfig) -> Population:
@@ -56,8 +65,8 @@ def _read_table(
     return people
 
 
-def _completed(people: Population, dataset: DatasetConfig) -> Population:
-    if found := leaks(dataset):
+def _completed(people: Population, dataset: DatasetConfig, has_header: bool = False) -> Population:
+    if found := leaks(dataset, has_header):
         people = replace(people, schema=replace(people.schema, leaks=tuple(map(str, found))))
     return with_prior(people, dataset)
 
@@ -68,6 +77,12 @@ def _read_population(study: StudyConfig, name: str) -> Population:
     if isinstance(source, TableSource):
         return _read_table(dataset, source)
     if isinstance(source, BlocksSource):
+        if block_download(study, name):
+            from popbench.datasets.acs.download import fetch_redistricting_zip
+
+            fetch_redistricting_zip(
+                study.cache_dir, source.year, block_state(source), source.base_url
+            )
         return read_blocks(dataset, block_file(study, source))
     if isinstance(source, SimulatedSource):
         # Never the download cache, where these files would pass for real ones.

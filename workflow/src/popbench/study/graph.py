@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from popbench.common.result_tables import METRICS, VERDICTS
-from popbench.config.dataset import CensusSource
+from popbench.config.dataset import BlocksSource, CensusSource
 from popbench.config.study import StudyConfig
 from popbench.datasets import origins
 from popbench.datasets.acs.pums_files import person_file
@@ -105,8 +105,10 @@ class Graph:
             for state, path in origins.person_files(study, name).items():
                 assert isinstance(source, CensusSource)
                 if path == person_file(study.cache_dir, source.year, state):
-                    key = f"{source.year}/{path.stem}"
-                    yield Job("download", key, (path, source, state), path, seconds=600, mem_mb=500)
+                    yield self._download(path, source, state)
+            if archive := origins.block_download(study, name):
+                assert isinstance(source, BlocksSource)
+                yield self._download(archive, source, origins.block_state(source))
             files, reading = origins.input_files(study, name), dataset.model_dump(exclude=_NOT_READ)
             output = plan.population(name)
             people = Job("population", slug(name), (name,), output, (), files, reading, 120, memory)
@@ -122,6 +124,10 @@ class Graph:
                 output, settings = plan.workload(name, label), [drawing, study.run.seed]
                 yield (job := Job("workload", key, arguments, output, [people], files, settings))
                 yield Job("bound", key, arguments, plan.bound(name, label), [job], seconds=60)
+
+    def _download(self, path: Path, source: CensusSource | BlocksSource, state: str) -> Job:
+        key = path.relative_to(self.study.cache_dir).as_posix()
+        return Job("download", key, (path, source, state), path, seconds=600, mem_mb=500)
 
     def _score(self, key: str, batches: list[Batch]) -> Job:
         study, plan, run = self.study, self.plan, self.study.run

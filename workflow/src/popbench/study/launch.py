@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from popbench.config.dataset import (
     AcsParquetSource,
+    BlocksSource,
     DatasetConfig,
     LevelConfig,
     PumsSource,
@@ -18,6 +19,7 @@ from popbench.config.dataset import (
 from popbench.config.loading import parse_config
 from popbench.data.schema import Schema
 from popbench.datasets.acs import recipes
+from popbench.datasets.origins import block_download
 from popbench.errors import PopbenchError
 from popbench.io.files import write_text
 from popbench.mechanisms.base import check_release
@@ -126,7 +128,9 @@ def _check_files(graph: Graph) -> None:
             )
     # A mistyped `data_dir` would otherwise start a large download without a word.
     missing = [job for job in graph.of_rule("download") if not Path(job.output).exists()]
-    if count := sum(isinstance(job.arguments[1], AcsParquetSource) for job in missing):
+    if count := sum(
+        isinstance(job.arguments[1], AcsParquetSource | BlocksSource) for job in missing
+    ):
         print(
             f"popbench: {graph.study.data_dir} lacks {count} of the states' files, so the Census's "
             f"go into {graph.study.cache_dir}. If you have them, use `--config data_dir=FOLDER`.",
@@ -154,6 +158,7 @@ def _check_limits(plan: StudyPlan, dataset: str) -> None:
 
 
 def _public_schema(plan: StudyPlan, name: str) -> Schema:
+    from popbench.datasets.blocks import schema_of_one_block
     from popbench.datasets.schemas import build_schema
     from popbench.datasets.sources import load_population
 
@@ -163,6 +168,8 @@ def _public_schema(plan: StudyPlan, name: str) -> Schema:
         return build_schema(dataset if dataset.hierarchy else _fewest_pumas(dataset, source))
     if isinstance(source, TableSource):
         return build_schema(dataset)
+    if (archive := block_download(plan.study, name)) and not archive.exists():
+        return schema_of_one_block(dataset, archive)
     # A file of blocks is its own list of regions.
     return load_population(plan.study, name).schema
 

@@ -1,4 +1,4 @@
-"""Fetch the Census's person files into folktables' cache, and verify them.
+"""Fetch the Census's files into the cache, and verify them. Person files take folktables' layout.
 
 folktables' own downloader takes no timeout, ignores the HTTP status, lacks DC and unpacks straight
 into the cache. So requests makes the transfer, and tenacity tries it again.
@@ -10,8 +10,6 @@ import os
 import shutil
 import sys
 import tempfile
-import zipfile
-import zlib
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +19,13 @@ from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from popbench.datasets.acs.pums_files import person_file, zip_url
+from popbench.datasets.redistricting_files import (
+    BadZip,
+    cached_zip,
+    members_of,
+    opened_zip,
+    redistricting_url,
+)
 from popbench.errors import PopbenchError
 from popbench.io.files import atomic_path
 from popbench.progress import Progress
@@ -39,10 +44,6 @@ _CAUSES = {
 }
 
 
-class _BadZip(Exception):
-    """Why a zip does not give the person file."""
-
-
 def fetch_person_file(cache_dir: str, year: int, state: str, base_url: str) -> Path:
     """The verified file, from the cache, from a zip left beside it, or by download."""
     target, url = person_file(cache_dir, year, state), zip_url(base_url, year, state)
@@ -51,7 +52,7 @@ def fetch_person_file(cache_dir: str, year: int, state: str, base_url: str) -> P
         return target
     if (archive := target.with_name(url.rpartition("/")[2])).is_file():
         # A failed folktables download leaves a bad zip here.
-        with contextlib.suppress(_BadZip), open(archive, "rb") as handle:
+        with contextlib.suppress(BadZip), open(archive, "rb") as handle:
             _unpack(handle, target)
             return target
     print(f"Downloading {url}", file=sys.stderr)
@@ -60,10 +61,33 @@ def fetch_person_file(cache_dir: str, year: int, state: str, base_url: str) -> P
         with tempfile.TemporaryFile(dir=target.parent) as handle:
             _download(url, handle)
             _unpack(handle, target)
-    except (_BadZip, requests.RequestException) as error:
+    except (BadZip, requests.RequestException) as error:
         raise PopbenchError(
             f"Cannot get the {year} ACS person file for {state}: {_cause(error)}.\n"
             f"Download {url} elsewhere, unzip it, and put {target.name} at {target.absolute()}.\n"
+            "To try popbench without any download, run `popbench demo`."
+        ) from None
+    return target
+
+
+def fetch_redistricting_zip(cache_dir: str, year: int, state: str, base_url: str) -> Path:
+    """A state's P.L. 94-171 zip, which stays packed. One in the cache is checked as it is read."""
+    target, url = cached_zip(cache_dir, year, state), redistricting_url(base_url, year, state)
+    if target.exists():
+        return target
+    print(f"Downloading {url}", file=sys.stderr)
+    try:
+        with atomic_path(target) as scratch, open(scratch, "w+b") as handle:
+            _download(url, handle)
+            with opened_zip(handle) as archive:
+                if (found := members_of(archive)[:2]) != (state, year):
+                    raise BadZip(f"the zip is that of {found[0]} in {found[1]}")
+                if damaged := archive.testzip():
+                    raise BadZip(f"{damaged} in the zip is damaged")
+    except (BadZip, requests.RequestException) as error:
+        raise PopbenchError(
+            f"Cannot get the {year} redistricting file for {state}: {_cause(error)}.\n"
+            f"Download {url} elsewhere, and put it at {target.absolute()}.\n"
             "To try popbench without any download, run `popbench demo`."
         ) from None
     return target
@@ -149,19 +173,12 @@ def _download(url: str, handle: IO[bytes]) -> None:
 
 
 def _unpack(handle: IO[bytes], target: Path) -> None:
-    handle.seek(0)
-    if handle.read(200).lstrip().startswith(b"<"):
-        raise _BadZip("the server sent a web page, not a zip")
-    try:
-        with zipfile.ZipFile(handle) as archive:
-            names = [n for n in archive.namelist() if Path(n).name.lower() == target.name]
-            if not names:
-                raise _BadZip(f"the zip does not hold {target.name}")
-            # Reading a member to its end checks its CRC.
-            with atomic_path(target) as scratch:
-                with archive.open(names[0]) as source, open(scratch, "wb") as copy:
-                    shutil.copyfileobj(source, copy)
-                if fault := _fault_in(scratch):
-                    raise _BadZip(f"{target.name} in the zip {fault}")
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise _BadZip(f"the zip is damaged or cut off ({error})") from None
+    with opened_zip(handle) as archive:
+        names = [n for n in archive.namelist() if Path(n).name.lower() == target.name]
+        if not names:
+            raise BadZip(f"the zip does not hold {target.name}")
+        with atomic_path(target) as scratch:
+            with archive.open(names[0]) as source, open(scratch, "wb") as copy:
+                shutil.copyfileobj(source, copy)
+            if fault := _fault_in(scratch):
+                raise BadZip(f"{target.name} in the zip {fault}")

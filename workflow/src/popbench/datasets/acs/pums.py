@@ -15,12 +15,12 @@ from popbench.datasets.acs.pums_files import (
     NY_GROUPS_ONLY_IN_2010,
     NY_GROUPS_ONLY_IN_2020,
     RENAMED,
-    STATE_CODES,
     UNKNOWN_COUNTY,
 )
 from popbench.datasets.households import left_to_homes, read_homes
 from popbench.datasets.people import encode
 from popbench.datasets.schemas import build_schema
+from popbench.datasets.states import STATE_CODES
 from popbench.errors import PopbenchError
 from popbench.io.pins import Pins
 from popbench.io.tables import read_numbers, read_table

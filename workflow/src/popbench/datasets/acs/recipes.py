@@ -16,12 +16,11 @@ from popbench.datasets.acs.pums_files import (
     FIRST_YEAR_OF_2020_PUMAS,
     NY_COUNTY_PUMAS_2010,
     NY_PUMA_GROUPS_2020,
-    STATE_CODES,
     UNKNOWN_COUNTY,
     person_file,
-    postal_code,
 )
 from popbench.datasets.acs.rules import ASKED_OF_ALL_FROM, dictionary_rules
+from popbench.datasets.states import STATE_CODES, postal_code
 from popbench.errors import PopbenchError, suggestion
 
 COVERAGE_ROWS_PER_STATE = 10_000

@@ -10,11 +10,11 @@ from popbench.datasets.acs.pums_files import (
     FIRST_YEAR_OF_2020_PUMAS,
     NY_COUNTY_OF_PUMA_2010,
     NY_PUMA_GROUPS_2020,
-    STATE_CODES,
     column_in_year,
     person_file,
 )
 from popbench.datasets.acs.recipes import states_of
+from popbench.datasets.states import STATE_CODES
 from popbench.io.files import atomic_path
 from popbench.seeding import generator
 
