@@ -13,7 +13,8 @@ from popbench.commands.audit import DELTA, QUICK_RUNS, RUNS
 from popbench.mechanisms.registry import BUILT_IN, mechanism_class
 from popbench.privacy.budget import Budget
 
-WITHOUT_NOISE = ("zeros", "sample", "file")
+WITHOUT_NOISE = ["zeros", "sample", "file"]
+WITHOUT_NOISE += [name for name in BUILT_IN if not mechanism_class(name).uses_epsilon]
 
 
 def cells(found: dict[str, Any]) -> str:

@@ -19,7 +19,9 @@ from popbench.privacy.budget import Budget
 from popbench.queries.counting import count
 
 BUDGET = Budget(1, 0.01)
-NOISY = [name for name in BUILT_IN if name not in ("topdown", "zeros", "sample", "file")]
+NOISY = [
+    name for name in BUILT_IN if name != "zeros" and mechanism_class(name).accounting != "none"
+]
 
 
 @pytest.fixture

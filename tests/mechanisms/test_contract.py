@@ -25,8 +25,8 @@ SMALL = {
     "fusion": {"components": 16, "fits": 2, "steps": 150},
     "sample": {"percent": 50},
 }
-# `file` reads its records from disk, and has its own tests.
-NAMES = [name for name in BUILT_IN if name != "file"]
+# `file` reads its records from disk, and today's methods spend nothing. They have their own tests.
+NAMES = [name for name in BUILT_IN if name != "file" and mechanism_class(name).uses_epsilon]
 PRIVATE = [name for name in NAMES if mechanism_class(name).accounting != "none"]
 
 

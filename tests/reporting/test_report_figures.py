@@ -175,7 +175,7 @@ def test_colours_are_distinct_and_do_not_depend_on_order():
     assert len(set(colours.values())) == len(names)
     assert colours == mechanism_colours(names[::-1])
     greys = {name for name, colour in colours.items() if colour[1:3] == colour[3:5] == colour[5:]}
-    assert greys == {"zeros", "independent", "sample", "sample_1", "sample_5"}
+    assert greys == {"exact", "zeros", "independent", "sample", "sample_1", "sample_5"}
 
 
 def test_every_figure_is_written_in_both_formats(tmp_path):

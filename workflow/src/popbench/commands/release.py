@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from popbench.common.wording import counted, listed
+from popbench.errors import PopbenchError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG")
     parser.add_argument("--dataset", metavar="D", help="needed if the study has more than one")
     parser.add_argument("--mechanism", required=True, metavar="M")
-    parser.add_argument("--epsilon", required=True, type=float, metavar="E")
+    parser.add_argument("--epsilon", type=float, metavar="E", help="needed if M uses one")
     parser.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
     parser.add_argument(
         "--seed", type=int, metavar="S", help="repeatable noise, which is not for publication"
@@ -43,10 +44,13 @@ def main(arguments: argparse.Namespace) -> None:
     from popbench.progress import never_silent
     from popbench.release.request import Request, write_release
 
+    study = load_config(arguments.config)
+    if arguments.epsilon is None and study.mechanism(arguments.mechanism).uses_epsilon:
+        raise PopbenchError(f"'{arguments.mechanism}' needs --epsilon, such as --epsilon 1.")
     request = Request(
         dataset=arguments.dataset,
         mechanism=arguments.mechanism,
-        epsilon=arguments.epsilon,
+        epsilon=1.0 if arguments.epsilon is None else arguments.epsilon,
         seed=arguments.seed,
         workloads=tuple(arguments.workload or ()),
         counts=arguments.counts,
@@ -54,7 +58,6 @@ def main(arguments: argparse.Namespace) -> None:
         margins=arguments.margins,
         cores=arguments.cores,
     )
-    study = load_config(arguments.config)
     with never_silent("Making the release"):
         stated = write_release(study, request, arguments.out, print)
     print("\n".join(_report(stated, arguments.out)))

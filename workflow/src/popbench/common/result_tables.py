@@ -45,6 +45,8 @@ def _verdicts(about: str, *parts: Columns) -> ResultTable:
 
 _SCORES = {"mean_abs_error": float, "accuracy": float}
 _SIGNED = {"bias": float, "mean_abs_error": float, "rms_error": float, "coverage": float}
+_WITHHELD = dict.fromkeys(["counts_withheld", "people_withheld", "error_of_rest"], float)
+_WITHHELD |= {"mean_abs_error": float}
 _BIN = {"k": int, "at_most": int, "count": int}
 _AGAINST_TARGET = {"counts": int, "mean_count": float, "mean_abs_error": float}
 _AGAINST_TARGET |= {"large_counts": int, "large_mean_abs_error": float, "large_within": int}
@@ -104,6 +106,11 @@ RESULT_TABLES = {
         _SIGNED,
         {"majorities": int, "majorities_kept": int},
     ),
+    "withheld": _metric(
+        "What a release withholds. Other tables score a reader's estimate of those counts.",
+        {"level": str},
+        _WITHHELD,
+    ),
     "example_table": _metric(
         "One table of the first trial, in a few regions.",
         {"table": str, "level": str, "region": str, "population": int, "row": str, "column": str},
@@ -154,7 +161,7 @@ VERDICTS = {
 
 # What the columns hold. Those that are described together share a key.
 MEANINGS = {
-    "dataset, mechanism, workload, epsilon": "As in the config.",
+    "dataset, mechanism, workload, epsilon": "As in the config. ε is blank if it has no part.",
     "seed": "The number of the trial, from 0.",
     "as_released": "Whether a plain `popbench release` makes this release.",
     "k": "The most conditions in any query of the workload.",
@@ -199,6 +206,10 @@ MEANINGS = {
     "majorities, majorities_kept": (
         "Regions of 20 or more where the group is over half, and those where it still is in the "
         "release."
+    ),
+    "counts_withheld, people_withheld, error_of_rest": (
+        "The share of published counts that are withheld, the share of people in those cells, and "
+        "the mean absolute error of the other counts."
     ),
     "row, column": "The label of the first feature, and those of the others.",
     "low, high": (

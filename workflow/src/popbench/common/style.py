@@ -15,6 +15,12 @@ BUILT_IN_LOOKS = {
     "hpd_fixed": ("#009E73", "P"),
     "hpd_gen": ("#CC79A7", "X"),
     "fusion": ("#332288", "*"),
+    "cell_key": ("#CC3311", "o"),
+    "swapping": ("#EE7733", "s"),
+    "rounding": ("#0F7B6C", "D"),
+    "suppression": ("#B5179E", "v"),
+    "coarsening": ("#6B8E23", "^"),
+    "exact": ("#000000", "d"),
     "zeros": ("#222222", "x"),
     "independent": ("#777777", "+"),
     "sample": ("#A0A0A0", "1"),
@@ -22,7 +28,7 @@ BUILT_IN_LOOKS = {
 SPARE_COLOURS = ("#999933", "#44AA99", "#AA4499", "#8C510A", "#117733", "#CC6677", "#6699CC")
 SPARE_GREYS = ("#4D4D4D", "#8C8C8C", "#B8B8B8", "#626262")
 SPARE_MARKERS = ("<", ">", "p", "h", "d", "H", "8")
-BASELINES = ("zeros", "independent", "sample")
+BASELINES = ("exact", "zeros", "independent", "sample")
 
 
 def mechanism_colours(names: list[str], kinds: Mapping[str, str] | None = None) -> dict[str, str]:

@@ -37,11 +37,14 @@ __all__ = [
     "Mechanism",
     "NoisyTables",
     "Output",
+    "Range",
     "Release",
     "SyntheticRecords",
     "check_release",
     "make_release",
 ]
+
+Range = tuple[np.ndarray, np.ndarray]  # the least and the most
 
 
 class Mechanism(BaseModel, ABC):
@@ -53,6 +56,7 @@ class Mechanism(BaseModel, ABC):
     accounting: ClassVar[Accounting] = "zcdp"
     baseline: ClassVar[bool] = False  # a yardstick, never recommended
     uses_workload: ClassVar[bool] = True  # if not, one release serves every workload
+    uses_epsilon: ClassVar[bool] = True  # if not, a study runs it once for all its ε
     uses_sensitivity: ClassVar[bool] = False  # if so, a study proves the bound once, ahead
     needs_tables: ClassVar[bool] = False  # if so, a study skips workloads without tables
     gives_margins: ClassVar[bool] = False  # if so, it defines `run_with_margins`
@@ -90,6 +94,10 @@ class Mechanism(BaseModel, ABC):
     def check_epsilon(self, epsilon: float) -> None:
         """Refuse an ε at which `run` could not work."""
 
+    def true_range(self, counts: np.ndarray, queries: Workload) -> Range:
+        """What (queries, nodes) printed counts prove of the true ones. NaN is a withheld count."""
+        return np.zeros(counts.shape), np.full(counts.shape, np.inf)
+
     def title(self) -> str:
         """The label, where it depends on the options."""
         return self.label
@@ -114,6 +122,10 @@ class Release:
     @property
     def records(self) -> Population | None:
         return self.output.records
+
+    @property
+    def own_totals(self) -> bool:
+        return getattr(self.output, "own_totals", False)
 
     def answer(self, workload: Workload) -> np.ndarray | None:
         with one_thread():

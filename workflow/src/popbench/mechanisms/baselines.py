@@ -7,14 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from popbench.data.population import Population
-from popbench.mechanisms.base import Mechanism, Output, SyntheticRecords
+from popbench.mechanisms.base import Mechanism, Output, Range, SyntheticRecords
 from popbench.mechanisms.graphical.engines import Engine, estimate
 from popbench.mechanisms.graphical.marginals import as_population
 from popbench.mechanisms.graphical.support import Support, measure_columns, people_in
 from popbench.mechanisms.repair.placing import meet_totals, with_whole_weights
 from popbench.mechanisms.totals import exact_totals
+from popbench.mechanisms.traditional import Traditional
 from popbench.privacy.ledger import Accounting, Ledger
-from popbench.queries.counting import count_leaves
+from popbench.queries.counting import count, count_leaves
+from popbench.queries.published import Published
 from popbench.queries.workload import Workload
 
 
@@ -42,6 +44,24 @@ class Zeros(Baseline):
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
         return AllZeros()
+
+
+class Exact(Traditional):
+    """The true tables, which show what an attack can do against no protection."""
+
+    label: ClassVar[str] = "True tables"
+    baseline: ClassVar[bool] = True
+
+    def protect(
+        self, population: Population, published: Published, rng: np.random.Generator
+    ) -> np.ndarray:
+        return count(population, published.queries)
+
+    def true_range(self, counts: np.ndarray, queries: Workload) -> Range:
+        return counts, counts
+
+    def unprotected(self) -> tuple[str, ...]:
+        return ("These are the true counts, with no protection at all.",)
 
 
 class Independent(Baseline):

@@ -31,6 +31,7 @@ class Output(ABC):
     records: Population | None = None
     margins: Margins | None = None
     measurements: Storable | None = None  # the unbiased ones, which a release keeps
+    own_totals = False  # if so, a table's totals are asked of it, and not summed from the cells
     notes: tuple[str, ...] = ()  # sentences for the guarantee that only the run could know
     # Plain sentences for readers, such as which tables rest mostly on a model. They reach the
     # release's notes and its workbook's cover, so they must not look at the private data.
@@ -40,7 +41,10 @@ class Output(ABC):
 
     @abstractmethod
     def answer(self, workload: Workload) -> np.ndarray | None:
-        """(queries, nodes) integer answers, or None if these queries cannot be answered."""
+        """(queries, nodes) integer answers, or None if these queries cannot be answered.
+
+        Where counts are withheld, this is a masked array.
+        """
 
 
 class NoisyTables(Output):

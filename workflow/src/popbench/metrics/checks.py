@@ -20,7 +20,8 @@ Gaps = Iterator[np.ndarray]
 
 
 def rows(comparison: Comparison) -> Iterator[Row]:
-    for check in _CHECKS if "in" in comparison.answers else ():
+    """An estimate of a withheld count is not the release's fault, so there is then no check."""
+    for check in _CHECKS if "in" in comparison.answers and not comparison.withholds else ():
         checked = failed = worst = 0
         for gaps in check(comparison):
             checked, failed = checked + gaps.size, failed + int(np.count_nonzero(gaps))
@@ -31,12 +32,13 @@ def rows(comparison: Comparison) -> Iterator[Row]:
 
 def within_tables(comparison: Comparison) -> Gaps:
     """The release's own answer for a margin, where it has one, less the sum of its cells."""
-    for sheet, _, released in comparison.sheets():
+    for sheet in comparison.truth.sheets:
         if sheet.table is not None:
             cells = set(sheet.table.cells)
             margins = [row for row, query in enumerate(sheet.rows.queries) if query not in cells]
             if margins and (asked := comparison.ask(sheet.rows)) is not None:
-                yield asked[margins, : sheet.n_nodes] - released[margins]
+                sums = sheet.published(comparison.answers["in"])
+                yield asked[margins, : sheet.n_nodes] - sums[margins]
 
 
 def between_tables(comparison: Comparison) -> Gaps:

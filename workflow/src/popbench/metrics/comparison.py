@@ -11,6 +11,7 @@ from popbench.data.population import Population
 from popbench.data.schema import Query
 from popbench.errors import PopbenchError
 from popbench.queries.counting import count, one_way_marginals
+from popbench.queries.published import Published, with_gaps
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 
@@ -69,6 +70,10 @@ class Truth:
     def known(self) -> Workload:
         return self.splits["in"]
 
+    @property
+    def published(self) -> Published:
+        return Published.of(self.known)
+
     @cached_property
     def counts(self) -> dict[str, np.ndarray]:
         return {split: count(self.population, queries) for split, queries in self.splits.items()}
@@ -118,6 +123,8 @@ def query_title(workload: Workload, query: Query) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    """A withheld count is scored by a reader's estimate of it, so hiding a count gains nothing."""
+
     truth: Truth
     release: Answering
     seed: int = 0
@@ -136,8 +143,38 @@ class Comparison:
     def sheets(self) -> Iterator[tuple[Sheet, np.ndarray, np.ndarray]]:
         """Each sheet with its true and its released counts."""
         for sheet in self.truth.sheets if "in" in self.answers else ():
-            true, released = self.truth.counts["in"], self.answers["in"]
-            yield sheet, sheet.published(true), sheet.published(released)
+            yield sheet, sheet.published(self.truth.counts["in"]), self.released(sheet)
+
+    def released(self, sheet: Sheet) -> np.ndarray:
+        own = self.ask(sheet.rows) if getattr(self.release, "own_totals", False) else None
+        return sheet.published(self.answers["in"]) if own is None else own[:, : sheet.n_nodes]
+
+    @property
+    def withholds(self) -> bool:
+        return "in" in self.answers and "withholds" in self.cache
+
+    @cached_property
+    def printed(self) -> np.ndarray:
+        """The release's answers to `truth.published`, with NaN where it gives none."""
+        known, published = self.truth.known, self.truth.published
+        if (answers := self.release.answer(published.queries)) is not None:
+            return with_gaps(answers).astype(float)
+        counts = np.full(published.in_print.shape, np.nan)
+        if (answers := self.release.answer(known)) is not None:
+            answers = with_gaps(answers)
+            for sheet in self.truth.sheets:
+                rows = published.rows_of(sheet.rows.queries)
+                counts[rows[rows >= 0], : sheet.n_nodes] = sheet.published(answers)[rows >= 0]
+            for depth in np.unique(known.depths):  # a count's own answer outranks a sum of others
+                own, stop = known.depths == depth, known.schema.hierarchy.level(depth).stop
+                counts[published.rows_of(known.queries)[own], :stop] = answers[own, :stop]
+        return counts
+
+    @cached_property
+    def _estimated(self) -> np.ndarray:
+        from popbench.metrics.raking import raked
+
+        return np.rint(raked(self.printed, self.truth.published.equations()))
 
     def bounds(self, sheet: Sheet) -> Bounds | None:
         """The (rows, published nodes) margins of error, if the release has any."""
@@ -154,4 +191,9 @@ class Comparison:
                 f"The mechanism gave {answers.dtype} answers of shape {answers.shape}. "
                 f"It must give integers of shape (queries, nodes) = {shape}."
             )
+        if answers is not None and np.ma.isMaskedArray(answers):
+            self.cache["withholds"] = True
+            rows = self.truth.published.rows_of(workload.queries)
+            estimates = np.where(rows[:, None] < 0, 0, self._estimated[rows])
+            answers = np.where(np.ma.getmaskarray(answers), estimates, answers)
         return None if answers is None else answers.astype(np.int64, copy=False)

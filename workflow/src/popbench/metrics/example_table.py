@@ -15,7 +15,7 @@ def rows(comparison: Comparison) -> Iterator[Row]:
         return
     truth = comparison.truth
     sheet = max(truth.sheets, key=_fitness)
-    true, released = map(sheet.published, (truth.counts["in"], comparison.answers["in"]))
+    true, released = sheet.published(truth.counts["in"]), comparison.released(sheet)
     counts = {"truth": true, "answer": released}
     counts.update(zip(["low", "high"], comparison.bounds(sheet) or (), strict=False))
     labels = _labels(truth, sheet)

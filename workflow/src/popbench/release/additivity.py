@@ -46,7 +46,7 @@ def check_additivity(contents: Contents) -> Additivity:
             gaps = np.abs(first - second)
             # A plug-in may answer in fractions, whose sums round.
             if wrong := int(np.count_nonzero(gaps > 1e-6)):
-                gap = float(gaps.max())
+                gap = float(np.nanmax(gaps))
                 amount = f"{wrong:,} of {counted(gaps.size, 'count')}, by up to {in_full(gap)}"
                 found[kind].append((gap, f"{_KINDS[kind]} in {place}: {amount}."))
 

@@ -17,6 +17,7 @@ from popbench.mechanisms.engine.measurements import Measurements
 from popbench.queries.conditions import amounts
 from popbench.queries.counting import count
 from popbench.queries.derivation import derive, tables_among
+from popbench.queries.published import with_gaps
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 from popbench.release.summaries import Statistic, column_names, measured_mean, statistic_by_row
@@ -33,6 +34,7 @@ class TableCounts:
     cells: np.ndarray  # (cells, nodes)
     interval: Interval | None = None  # over (rows of the shown table, nodes)
     mean: Statistic | None = None  # the same, where amounts were measured within the bins
+    printed: np.ndarray | None = None  # the same, where totals are not the sums of their cells
 
     @property
     def n_nodes(self) -> int:
@@ -44,13 +46,16 @@ class TableCounts:
         bounds = self.interval
         bounds = bounds and (bounds[0][:, :stop].copy(), bounds[1][:, :stop].copy())
         cells, mean = self.cells[:, :stop].copy(), _first_nodes(self.mean, stop)
-        return TableCounts(self.schema, self.table, cells, bounds, mean)
+        printed = None if self.printed is None else self.printed[:, :stop].copy()
+        return TableCounts(self.schema, self.table, cells, bounds, mean, printed)
 
     def columns(self, nodes: slice = slice(None)) -> dict[str, np.ndarray]:
         """The published numbers, each over (rows of the shown table, nodes)."""
         table, cells = self.table, self.cells[:, nodes]
         shown = cells if table.shown is table else derive(self.schema, table.shown, table, cells)
         columns = {"count": table.shown.with_margins(shown)}
+        if self.printed is not None:
+            columns["count"] = self.printed[:, nodes]
         if self.interval:
             columns |= {"low": self.interval[0][:, nodes], "high": self.interval[1][:, nodes]}
         for statistic in table.summary.statistics if table.summary else ():
@@ -137,7 +142,12 @@ class Contents:
         """The `count` column of a named table, over (rows, published nodes)."""
         cells = self.cells(table)
         assert cells is not None
-        return TableCounts(self.schema, table, cells).columns()["count"]
+        counts = TableCounts(self.schema, table, cells, printed=self.printed(table))
+        return counts.columns()["count"]
+
+    def printed(self, table: Table) -> np.ndarray | None:
+        """The same, if the table has totals of its own. NaN is a withheld count."""
+        return None
 
     def published_mean(self, table: Table) -> Statistic | None:
         """The mean of a named table, if its amounts were measured."""
@@ -158,7 +168,9 @@ class Contents:
         # Of two such tables the deeper speaks for both, so that a mean has one value.
         deepest = max(twins, key=lambda own: own.finest(self.schema), default=None)
         mean = _first_nodes(self.published_mean(deepest), stop) if deepest else None
-        return TableCounts(self.schema, table, cells, bounds, mean)
+        printed = self.printed(table)
+        printed = None if printed is None or printed.shape[1] < stop else printed[:, :stop]
+        return TableCounts(self.schema, table, cells, bounds, mean, printed)
 
 
 class MadeContents(Contents):
@@ -175,7 +187,12 @@ class MadeContents(Contents):
                 f"The mechanism's answers have the shape {answers.shape}, not (queries, regions) "
                 f"= {shape}. Correct its `answer`."
             )
-        return answers
+        return None if answers is None else with_gaps(answers)
+
+    def printed(self, table: Table) -> np.ndarray | None:
+        rows = Workload(self.schema, table.shown.rows)
+        counts = self.release.answer(rows) if self.release.own_totals else None
+        return None if counts is None else with_gaps(counts)[:, : table.n_nodes(self.schema)]
 
     def published_mean(self, table: Table) -> Statistic | None:
         if (measured := self.release.amounts.get(table)) is None:

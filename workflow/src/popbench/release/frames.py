@@ -168,4 +168,7 @@ def _frame(
         columns[name] = codes[nodes].remove_unused_categories().repeat(n_rows)
     columns |= {name: texts[row] for name, texts in labels.items()}
     columns |= {own_name(name, theirs): values.T.ravel() for name, values in numbers.items()}
+    counts = columns.get(name := own_name("count", theirs))
+    if counts is not None and counts.dtype.kind == "f" and not (counts % 1 > 0).any():
+        columns[name] = pd.array(counts, dtype="Int64")  # a withheld count is left blank
     return pd.DataFrame(columns, copy=False)

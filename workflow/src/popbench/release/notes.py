@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from popbench.common.wording import listed
 from popbench.data.schema import Schema
 from popbench.queries.conditions import BLANK, amounts
@@ -19,6 +21,7 @@ def notes_on(contents: MadeContents) -> list[str]:
     notes = [
         *on_records(contents),
         *contents.release.cautions,
+        *_withheld(contents),
         *_finer_regions(contents),
         *_summaries(contents),
         *_renamed(contents),
@@ -60,6 +63,14 @@ def from_middles(schema: Schema, table: Table) -> str:
 def _some(names: list[str]) -> str:
     more = len(names) - _MOST_NAMES
     return listed(names[:_MOST_NAMES] + [f"{more:,} more (see {GUARANTEE})"] * (more > 0))
+
+
+def _withheld(contents: Contents) -> Iterator[str]:
+    if (answers := contents.answers) is not None and np.isnan(answers).any():
+        yield (
+            "Some counts are withheld to protect people. They are blank in the CSV files and "
+            "marked x in the workbook. A withheld count is not a zero, and it may be large."
+        )
 
 
 def _finer_regions(contents: Contents) -> Iterator[str]:

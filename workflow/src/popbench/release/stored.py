@@ -129,6 +129,10 @@ class StoredContents(Contents):
         figures = read_figures(path, name, rows * table.n_nodes(self.schema), blanks)
         return figures.reshape(-1, rows).T
 
+    def printed(self, table: Table) -> np.ndarray | None:
+        same = (own for own in self._tables if own.shown.rows == table.shown.rows)
+        return next((self.rows(own) for own in same if self.records is None), None)
+
     def published_mean(self, table: Table) -> Statistic | None:
         if table.name not in self._measured_means or table not in self._tables:
             return None
@@ -218,15 +222,15 @@ def read_texts(path: Path, columns: Sequence[str]) -> dict[str, pd.Categorical]:
 def read_figures(
     path: Path, column: str, expected: int | None = None, blanks: bool = False
 ) -> np.ndarray:
-    """As integers, unless some are not whole or may be `blanks`."""
+    """As integers, unless some are not whole, are withheld (NaN) or may be `blanks`."""
     figures = _read(path, {column: pa.float64()})[0].to_numpy()
     if expected is not None and len(figures) != expected:
         raise damaged(path, f"it has {len(figures):,} rows, not {expected:,}")
     if blanks:
         return figures
-    if not np.isfinite(figures).all():
+    if np.isinf(figures).any():
         raise damaged(path, f"its column '{column}' is not all numbers")
-    whole = figures.astype(np.int64)
+    whole = np.nan_to_num(figures).astype(np.int64)
     return whole if (whole == figures).all() else figures
 
 

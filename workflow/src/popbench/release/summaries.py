@@ -78,7 +78,7 @@ def summarise(
     narrowest = widths[np.isfinite(widths) & (widths > 0)].min(initial=1)
     decimals = 2 - math.floor(math.log10(narrowest))
     value, least, greatest = (
-        np.where(np.isfinite(part) & flat.any(axis=0), part.round(decimals), np.nan)
+        np.where(np.isfinite(part) & (flat.sum(axis=0) > 0), part.round(decimals), np.nan)
         for part in parts
     )
     shape = counts.shape[1:]

@@ -41,6 +41,7 @@ class Entrant:
     baseline: bool
     uses_workload: bool
     tables_only: bool  # it answers the known queries and nothing else
+    runs_once: bool = False  # not for each ε
 
     @property
     def eligible(self) -> bool:
@@ -48,7 +49,7 @@ class Entrant:
 
     @property
     def ignores_epsilon(self) -> bool:
-        return self.kind in (ZEROS, SURVEY)
+        return self.runs_once or self.kind in (ZEROS, SURVEY)
 
     @property
     def marked(self) -> str:
@@ -77,7 +78,8 @@ class Case:
 
 class StudyView:
     def __init__(self, results: Results) -> None:
-        self.results, self.study = results, results.study
+        self.results = results = _at_every_epsilon(results)
+        self.study = results.study
         self._rows: dict[str, dict[tuple[Any, ...], list[Any]]] = {}
         scored = set(results.workloads["dataset"])
         self.datasets: dict[str, dict[str, Any]] = {
@@ -175,7 +177,7 @@ class StudyView:
         """
         found = self._index.get((case.dataset, case.workload, entrant.name, split, part), {})
         by_epsilon: ByEpsilon = dict(sorted(found.get(metric, {}).items()))
-        if entrant.ignores_epsilon and by_epsilon:
+        if entrant.kind in (ZEROS, SURVEY) and by_epsilon:
             pooled = dict(enumerate(v for runs in by_epsilon.values() for v in runs.values()))
             return dict.fromkeys(self.epsilons, pooled)
         return by_epsilon
@@ -243,6 +245,18 @@ def without_guarantee(guarantees: pd.DataFrame) -> pd.Series:
     return (guarantees["accounting"] == "none") | (guarantees["spent"] == 0)
 
 
+def _at_every_epsilon(results: Results) -> Results:
+    """A mechanism that ran once, with a blank ε, stands beside the others at each of theirs."""
+    tables = dict(results.tables)
+    for name, table in tables.items():
+        if "epsilon" in table and (once := table["epsilon"].isna()).any():
+            epsilons = results.errors["epsilon"].dropna().unique().tolist()
+            epsilons = epsilons or results.study["config"]["run"]["epsilons"]
+            copies = [table[once].assign(epsilon=float(epsilon)) for epsilon in epsilons]
+            tables[name] = pd.concat([table[~once], *copies], ignore_index=True)
+    return Results(results.study, tables)
+
+
 def _as_published(results: Results) -> pd.DataFrame:
     """errors.csv, but with the errors of named tables taken over their published counts.
 
@@ -283,6 +297,7 @@ def _entrants(results: Results) -> list[Entrant]:
             baseline=each["baseline"],
             uses_workload=each["uses_workload"],
             tables_only=name not in general and not each["baseline"],
+            runs_once=not each.get("uses_epsilon", True),
         )
         for name, each in facts.items()
     ]

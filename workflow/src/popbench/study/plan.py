@@ -17,6 +17,7 @@ _SECONDS_PER_BATCH = 60
 _MOST_SEEDS_PER_BATCH = 20
 _QUICK_RELEASE_SECONDS = 0.5
 _QUICK_BATCH_SECONDS = 20
+_NOMINAL_EPSILON = 1.0  # for a mechanism that uses none
 _REFERENCE_ROWS = 200_000  # for which mechanisms state their seconds
 _FEWEST_ROWS = 30_000  # below this, a release is hardly quicker
 
@@ -155,6 +156,7 @@ class StudyPlan:
         run, mechanism = self.study.run, self.mechanisms[name]
         subgrid = run.subgrids.get(name, Subgrid())
         epsilons = [e for e in run.epsilons if subgrid.epsilons is None or e in subgrid.epsilons]
+        epsilons = epsilons if mechanism.uses_epsilon else [_NOMINAL_EPSILON]
         seeds = range(min(subgrid.seeds or run.seeds, run.seeds))
         labels = tuple(self.scored[dataset, name])
         groups: dict[str, tuple[str, ...]] = {slug(label): (label,) for label in labels}

@@ -62,6 +62,7 @@ def _mechanism(plan: StudyPlan, name: str) -> dict[str, Any]:
         "accounting": mechanism.accounting if _kept_its_claim(plan, name) else "none",
         "baseline": mechanism.baseline,
         "uses_workload": mechanism.uses_workload,
+        "uses_epsilon": mechanism.uses_epsilon,
         "gives_margins": mechanism.gives_margins,
         "options": mechanism.model_dump(mode="json"),
     }

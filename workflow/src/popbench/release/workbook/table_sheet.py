@@ -163,6 +163,8 @@ def write_table_sheet(
             for at, column in enumerate(columns, start=len(sides)):
                 if isinstance(value := column.values[row - first], str):
                     sheet.text(row, at, value, "right", *look)
+                elif math.isnan(value):
+                    sheet.text(row, at, "x", "right", *look)
                 else:
                     sheet.number(row, at, value, *column.styles, *look)
             row += 1

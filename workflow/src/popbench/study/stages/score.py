@@ -33,7 +33,8 @@ def run(plan: StudyPlan, batch: Batch, since: float) -> None:
             truths = {label: _truth(plan, batch, label, population) for label in group}
             aimed_at = group if mechanism.uses_workload else ()
             workload = truths[group[0]].known if aimed_at else Workload(schema, ())
-            for seed in with_progress(batch.seeds, f"{batch.mechanism} at ε = {batch.epsilon:g}"):
+            at = f" at ε = {batch.epsilon:g}" * mechanism.uses_epsilon
+            for seed in with_progress(batch.seeds, batch.mechanism + at):
                 names = (study.run.seed, batch.dataset, batch.mechanism, batch.epsilon, seed)
                 rng, began = generator(*names, *aimed_at), time.process_time()
                 release = make_release(

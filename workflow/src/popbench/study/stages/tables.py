@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import repeat
+from itertools import product, repeat
 from typing import Any
 
 import pandas as pd
@@ -36,7 +36,8 @@ def run(plan: StudyPlan) -> None:
     parts: dict[str, list[pa.Table]] = defaultdict(list)
     guarantees, timings = [], []
     for batch in with_progress(batches, "Gathering scores"):
-        key = {"dataset": batch.dataset, "mechanism": batch.mechanism, "epsilon": batch.epsilon}
+        epsilon = batch.epsilon if plan.mechanisms[batch.mechanism].uses_epsilon else None
+        key = {"dataset": batch.dataset, "mechanism": batch.mechanism, "epsilon": epsilon}
         scores = load_rows(plan.scores(batch))
         released = plan.as_released(batch.dataset, batch.mechanism)
         for name in METRICS:
@@ -86,13 +87,14 @@ def _typed(table: str, rows: Iterable[Row]) -> pa.Table:
 
 def _pairs(plan: StudyPlan, batches: list[Batch], workloads: list[Row]) -> Iterator[Row]:
     """|first's error| − |second's error| for each query and node, seed by seed."""
-    names = plan.study.run.paired
+    run, names = plan.study.run, plan.study.run.paired
     places: dict[tuple[Any, ...], dict[str, Any]] = defaultdict(dict)
     for batch in batches:
         for index, label in enumerate(batch.workloads if batch.mechanism in names else ()):
-            for seed in batch.seeds:
+            once = not plan.mechanisms[batch.mechanism].uses_epsilon
+            for epsilon, seed in product(run.epsilons if once else [batch.epsilon], batch.seeds):
                 place = (plan.scores(batch), index, seed)
-                places[batch.dataset, batch.epsilon, seed, label][batch.mechanism] = place
+                places[batch.dataset, epsilon, seed, label][batch.mechanism] = place
     k_of = {(row["dataset"], row["workload"]): row["k"] for row in workloads}
     for (dataset, epsilon, seed, label), by_name in places.items():
         first, second = (load_errors(*by_name[n]) if n in by_name else None for n in names)

@@ -45,9 +45,10 @@ def guarantee_blocks(
         chosen = []
         for entrant in view.entrants:
             own = [g for g in stored if (g["dataset"], g["mechanism"]) == (dataset, entrant.name)]
-            if own:
+            if own and not entrant.runs_once:
                 epsilon = nearest({g["epsilon"] for g in own}, wanted)
                 own = [g for g in own if g["epsilon"] == epsilon]
+            if own:
                 chosen.append((entrant, min(own, key=lambda g: g["workload"] != workload)))
         notes = [guarantee["unprotected"] for _, guarantee in chosen] or [[]]
         shared = [note for note in notes[0] if all(note in others for others in notes)]
