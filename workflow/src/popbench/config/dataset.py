@@ -263,7 +263,8 @@ class DatasetConfig(Section):
         None, description="A public table of the regions where anyone can live."
     )
     prior: FilePath | None = Field(
-        None, description="A file of public records for fusion to start from."
+        None,
+        description="Public records, or an earlier release's folder, for fusion to start from.",
     )
     weight: WeightConfig | None = Field(None, description="The survey weight.")
     total_budget: TotalBudgetConfig | None = Field(

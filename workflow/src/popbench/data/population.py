@@ -28,6 +28,7 @@ class Population:
     amounts: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
     # Exact counts are the same for every seed and ε, so their makers keep them here.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    paid_for: str = ""  # if a prior is an earlier release with a guarantee, sentences that say so
 
     def __post_init__(self) -> None:
         codes, region = np.asarray(self.codes), np.asarray(self.region)
@@ -96,6 +97,7 @@ class Population:
 
     def _arrays(self, prefix: str = "") -> dict[str, Any]:
         arrays = {
+            "paid_for": self.paid_for or None,
             "codes": self.codes,
             "region": self.region,
             "household": self.household,
@@ -121,4 +123,5 @@ class Population:
             weight=stored.get(prefix + "weight"),
             name=str(stored.get(prefix + "name", "")),
             amounts={feature: stored[key] for feature, key in keys.items() if key in stored},
+            paid_for=str(stored.get(prefix + "paid_for", "")),
         )

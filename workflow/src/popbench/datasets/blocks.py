@@ -144,9 +144,9 @@ def _schema(
                 "`file` that lists each block's area."
             )
         codes = geographies[column][geographies[column] != ""]
-        of_leaf = np.full(len(blocks), -1)
+        of_leaf = np.full(len(blocks), -1, dtype=np.int32)
         of_leaf[codes.index], names = pd.factorize(codes, sort=True)
-        areas[column] = Geography(column, tuple(names), tuple(of_leaf.tolist()))
+        areas[column] = Geography(column, tuple(names), of_leaf)
     return replace(schema, areas=tuple(areas[column] for column in columns))
 
 

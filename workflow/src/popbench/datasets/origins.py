@@ -14,6 +14,7 @@ from popbench.config.dataset import (
 from popbench.config.study import StudyConfig
 from popbench.config.table_source import TableSource
 from popbench.datasets.acs import recipes
+from popbench.datasets.earlier_release import release_folder
 from popbench.datasets.redistricting_files import cached_zip, is_redistricting_zip
 from popbench.datasets.states import postal_code
 from popbench.io.formats import table_files
@@ -66,7 +67,8 @@ def private_files(study: StudyConfig, name: str) -> list[str]:
 def input_files(study: StudyConfig, name: str) -> list[str]:
     dataset = study.dataset(name)
     lists = [entry.file for entry in dataset.hierarchy] + [entry.file for entry in dataset.areas]
-    public = [*lists, dataset.inhabited, dataset.prior]
+    prior = dataset.prior and (release_folder(dataset.prior) or dataset.prior)
+    public = [*lists, dataset.inhabited, prior]
     files = [str(file) for path in public if path for file in table_files(path)]
     return list(dict.fromkeys([*private_files(study, name), *files]))
 

@@ -16,6 +16,7 @@ from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.data.weights import read_weights
 from popbench.datasets.constraints import check_constraints
+from popbench.datasets.earlier_release import EarlierRelease
 from popbench.datasets.people import expand_counts
 from popbench.datasets.redistricting_files import is_redistricting_zip
 from popbench.errors import PopbenchError
@@ -85,6 +86,9 @@ def _tallies(first: pd.DataFrame, second: pd.DataFrame, columns: list[str]) -> l
 def with_prior(people: Population, dataset: DatasetConfig) -> Population:
     if dataset.prior is None:
         return people
+    if earlier := EarlierRelease.named_by(dataset.prior):
+        records = _read_prior(str(earlier.records), people.schema, earlier.count)
+        return replace(people, prior=earlier.described(records))
     count = dataset.source.count if isinstance(dataset.source, TableSource) else None
     prior = _read_prior(dataset.prior, people.schema, count)
     if len(prior) == len(people) and np.array_equal(_sorted(prior), _sorted(people)):

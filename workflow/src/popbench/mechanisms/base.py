@@ -249,6 +249,10 @@ def _check_constraints(population: Population) -> None:
 def _prior_notes(mechanism: Mechanism, population: Population) -> list[str]:
     if not mechanism.uses_prior or (prior := population.prior) is None:
         return []
+    if prior.schema.leaks:
+        return list(map(Leak, prior.schema.leaks))
+    if prior.paid_for:
+        return [prior.paid_for]
     name = f" {prior.name}" if prior.name else ""
     return [
         f"The prior{name} ({len(prior):,} records) is treated as public: the release starts from "

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,12 +18,11 @@ from pyarrow import csv as arrow_csv
 from popbench.data.households import inside, meets
 from popbench.data.population import Population
 from popbench.data.schema import Schema
-from popbench.errors import PopbenchError
-from popbench.io.files import file_stem, read_json, sha256_of
+from popbench.io.files import file_stem, read_json
 from popbench.io.spreadsheet import unguarded
 from popbench.mechanisms.engine.intervals import MeasuredMargins
 from popbench.mechanisms.threads import one_thread
-from popbench.progress import with_progress
+from popbench.privacy.release_folder import FORMAT_VERSION, GUARANTEE, checked_guarantee, damaged  # noqa: F401
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 from popbench.release.contents import Contents, Interval, TableCounts, margins_from
@@ -32,10 +30,7 @@ from popbench.release.frames import own_name, published_queries, region_columns
 from popbench.release.margins_v1 import MarginsV1
 from popbench.release.summaries import Statistic, column_names
 
-# Version 2 keeps the noisy measurements in place of margins.npz, names the measured tables and
-# means, and prints (blank) for a region without a code.
-FORMAT_VERSION = 2
-GUARANTEE, SCHEMA, WORKBOOK = "guarantee.json", "schema.json", "tables.xlsx"
+SCHEMA, WORKBOOK = "schema.json", "tables.xlsx"
 RECORDS, COUNTS = "synthetic.csv", "counts.csv"
 MEASUREMENTS, MARGINS_V1 = "measurements.npz", "margins.npz"
 _UNREADABLE = (
@@ -47,35 +42,6 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 def table_file(table: Table) -> str:
     return f"tables/{file_stem(table.name)}.csv"
-
-
-def checked_guarantee(folder: Path) -> tuple[dict[str, Any], list[str]]:
-    """guarantee.json, and those of its files that are in the folder. None of them has changed."""
-    path = folder / GUARANTEE
-    if not path.is_file():
-        raise PopbenchError(
-            f"{folder} is not a release, since it has no {GUARANTEE}. Give the folder that "
-            "`popbench release` wrote."
-        )
-    try:
-        stated = read_json(path)
-        version, sums = stated["format_version"], dict(stated["files"])
-    except (ValueError, KeyError, TypeError):
-        raise damaged(path, "it does not list the files of a release of counts") from None
-    if type(version) is not int or version < 1 or not all(isinstance(name, str) for name in sums):
-        raise damaged(path, "its `format_version` or its list of files makes no sense")
-    if version > FORMAT_VERSION:
-        raise PopbenchError(f"{path} has format version {version}. Upgrade popbench to read it.")
-    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in sums):
-        raise damaged(path, "it lists a file outside its folder")
-    present = [name for name in sums if (folder / name).is_file()]
-    for name in with_progress(present, "Checking the release's files"):
-        if sha256_of(folder / name) != sums[name]:
-            raise PopbenchError(
-                f"{folder / name} has changed since the release was made: its checksum differs "
-                f"from the one in {GUARANTEE}. Restore the original file."
-            )
-    return stated, present
 
 
 def stored_workload(folder: Path) -> Workload:
@@ -273,10 +239,6 @@ def nodes_in(
             raise damaged(path, f"its column '{name}' holds an unknown region")
         nodes = np.where(below, child + level.start, nodes)
     return nodes
-
-
-def damaged(path: Path, cause: str) -> PopbenchError:
-    return PopbenchError(f"{path} is not as popbench wrote it: {cause}. Get a fresh copy.")
 
 
 def _read(path: Path, types: dict[str, pa.DataType]) -> list[pa.ChunkedArray]:
