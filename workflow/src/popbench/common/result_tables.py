@@ -111,6 +111,12 @@ RESULT_TABLES = {
         {"level": str},
         _WITHHELD,
     ),
+    "households": _metric(
+        "For a dataset whose households have heads: both kinds of table, and the records.",
+        {"level": str, "household_error": float, "person_error": float},
+        {"household_coverage": float, "person_coverage": float},
+        {"invalid_share": float, "relation_error": float},
+    ),
     "example_table": _metric(
         "One table of the first trial, in a few regions.",
         {"table": str, "level": str, "region": str, "population": int, "row": str, "column": str},
@@ -197,6 +203,15 @@ MEANINGS = {
     "at_least, size_from": "The smallest count of the class.",
     "covered, coverage, mean_half_width": (
         "The number and the share of intervals that hold the truth, and half of their mean width."
+    ),
+    "household_error, person_error, household_coverage, person_coverage": (
+        "The mean absolute error of the counts in tables of households and in tables of people, "
+        "and the share of their intervals that hold the truth."
+    ),
+    "invalid_share": "The share of synthetic households that could not exist.",
+    "relation_error": (
+        "The total variation distance of other members' relation × the head's value × their own "
+        "value, averaged over the features for which no query asks that."
     ),
     "overall_share": "The group's share of its table's total.",
     "enclaves": (

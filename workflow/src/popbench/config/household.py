@@ -57,7 +57,8 @@ class HouseholdConfig(Section):
     file: HouseholdFile | None = Field(
         None,
         description="A private file with one row for each household: its path, or a block with "
-        "`path` and the keys that say how it is read.",
+        "`path` and the keys that say how it is read. For the Census's files, it is under "
+        "`data_dir`.",
     )
     features: list[str] = Field(
         default_factory=list,

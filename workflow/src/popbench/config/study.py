@@ -1,5 +1,6 @@
 """The whole config. Its defaults are the paper's study."""
 
+import os
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -7,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from popbench import limits
 from popbench.config.base import Epsilon, FilePath, Section
 from popbench.config.built_in import DATASETS
-from popbench.config.dataset import DatasetConfig
+from popbench.config.dataset import CensusSource, DatasetConfig
 from popbench.config.heatmap import HeatmapConfig
 from popbench.config.tables import TableConfig
 from popbench.errors import PopbenchError, suggestion
@@ -236,16 +237,22 @@ class StudyConfig(Section):
         return self
 
     def dataset(self, name: str) -> DatasetConfig:
+        """With what the rest of the study settles about its households."""
         if name not in self.datasets:
             hint = suggestion(name, self.datasets)
             raise PopbenchError(f"There is no dataset called '{name}'. {hint}")
         dataset = self.datasets[name]
         asked = [t for w in self.run.workloads if name in (w.datasets or [name]) for t in w.tables]
         counts_households = any(getattr(table, "counts", "") == "households" for table in asked)
-        if counts_households and dataset.household and not dataset.household.has_heads:
-            household = dataset.household.model_copy(update={"head": "first"})
-            return dataset.model_copy(update={"household": household})
-        return dataset
+        if (household := dataset.household) is None:
+            return dataset
+        if counts_households and not household.has_heads:
+            household = household.model_copy(update={"head": "first"})
+        if household.file and isinstance(dataset.source, CensusSource):
+            path = os.path.join(self.data_dir, household.file.path)
+            file = household.file.model_copy(update={"path": path})
+            household = household.model_copy(update={"file": file})
+        return dataset.model_copy(update={"household": household})
 
     def workloads_for(self, dataset: str, mechanism: str) -> list[WorkloadConfig]:
         """Those that a study scores, and that a release publishes unless it is told otherwise."""
