@@ -82,6 +82,15 @@ RESULT_TABLES = {
         {"level": str, "region": str, "population": int, "stands_for": float},
         _AGAINST_TARGET,
     ),
+    "area_errors": _metric(
+        "The errors of each table in each geography under `areas`.",
+        {"table": str, "geography": str},
+        _AGAINST_TARGET,
+    ),
+    "largest_group": _metric(
+        "The Census's accuracy target, in tables of everyone by race or ethnicity.",
+        {"table": str, "level": str, "geography": str, "large_areas": int, "areas_within": int},
+    ),
     "checks": _metric(
         "Sums, rules and exact totals that should hold.",
         check=str,
@@ -193,6 +202,10 @@ MEANINGS = {
     "truth, answer": "The true count and the released one.",
     "large_counts, large_mean_abs_error, large_within": (
         "How many true counts reach `min_count`, their mean error, and how many are close enough."
+    ),
+    "geography": "Its column under `areas`. A row has either this or a `level`.",
+    "large_areas, areas_within": (
+        "Areas of 500 or more people, and those whose largest group's share is within 5 points."
     ),
     "population": "The region's true size.",
     "stands_for": "How many regions the row represents. Weight any average by it.",

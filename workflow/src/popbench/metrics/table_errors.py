@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from popbench.metrics.comparison import Comparison, Row, Sheet
+from popbench.metrics.comparison import Comparison, Row, Sheet, Truth
 
 COUNTS, TRUE, ERROR, LARGE, LARGE_ERROR, LARGE_WITHIN = range(6)
 
@@ -23,15 +23,20 @@ def rows(comparison: Comparison) -> Iterator[Row]:
 def tallies(comparison: Comparison) -> dict[Sheet, np.ndarray]:
     """For each sheet, the six sums above over (6, published nodes)."""
     if "tallies" not in comparison.cache:
-        target, found = comparison.truth, {}
-        for sheet, true, released in comparison.sheets():
-            errors, large = np.abs(released - true), true >= target.min_count
-            # A quotient, since 0.29 * 100 falls just short of 29.
-            within = errors / np.maximum(true, 1) <= target.within
-            parts = [true, errors, large, errors * large, within & large]
-            found[sheet] = np.array([[len(true)] * sheet.n_nodes, *(p.sum(axis=0) for p in parts)])
-        comparison.cache["tallies"] = found
+        comparison.cache["tallies"] = {
+            sheet: tally(true, released, comparison.truth)
+            for sheet, true, released in comparison.sheets()
+        }
     return comparison.cache["tallies"]
+
+
+def tally(true: np.ndarray, released: np.ndarray, target: Truth) -> np.ndarray:
+    """(6, regions) from (rows, regions)."""
+    errors, large = np.abs(released - true), true >= target.min_count
+    # A quotient, since 0.29 * 100 falls just short of 29.
+    within = errors / np.maximum(true, 1) <= target.within
+    parts = [true, errors, large, errors * large, within & large]
+    return np.array([[len(true)] * true.shape[1], *(p.sum(axis=0) for p in parts)])
 
 
 def scores(sums: np.ndarray) -> Row:

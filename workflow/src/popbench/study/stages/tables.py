@@ -17,6 +17,7 @@ from popbench.io.tables import write_table
 from popbench.metrics.comparison import Row
 from popbench.metrics.errors import DIFFERENCE_EDGES, histogram
 from popbench.progress import with_progress
+from popbench.study.census_target import target_lines
 from popbench.study.faults import failure_in, incomplete
 from popbench.study.plan import Batch, StudyPlan
 from popbench.study.provenance import CONFIDENTIAL, provenance
@@ -57,6 +58,10 @@ def run(plan: StudyPlan) -> None:
         whole = pa.concat_tables(parts.pop(name) or [_typed(name, [])])
         frame = whole.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         write_table(frame, plan.tables / f"{name}.csv")
+        for dataset in plan.study.run.datasets if name == "largest_group" else ():
+            levels = read_json(plan.dataset_facts(dataset))["levels"]
+            for line in target_lines(dataset, levels, frame):
+                print(line)
     ledgers = [row for row in guarantees if row["seed"] == 0]
     stored = {"format_version": FORMAT_VERSION, "guarantees": ledgers}
     write_json(plan.tables / "guarantees.json", stored)
