@@ -1,5 +1,6 @@
 """`popbench init` for the Census's P.L. 94-171 zip. The draft holds only public facts."""
 
+import os
 import shlex
 import textwrap
 
@@ -52,7 +53,7 @@ run:
 
 def write_redistricting_draft(path: str, out: str) -> str:
     """Returns the summary to print."""
-    if not is_redistricting_zip(path):
+    if os.path.exists(path) and not is_redistricting_zip(path):
         raise PopbenchError(
             f"{path} is not a whole P.L. 94-171 zip of the Census, such as ri2010.pl.zip. If it "
             "should be, download it again. If it holds a table of people, give --region COL."
