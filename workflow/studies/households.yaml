@@ -35,8 +35,9 @@ run:
         - {name: children by family type, by: [HHT], universe: {TYPEHUGQ: 1, AGEP: "<18"}} # PH3
         - {name: people by tenure, by: [TEN], universe: *in_households} # PH7
 mechanisms:
-  hpd_fixed: {measure: table}
-  hpd_gen: {measure: table, learning_rate: 0.001}
+  # Selecting among a few tables needs little of the budget.
+  hpd_fixed: {measure: table, selection_weight: 0.2}
+  hpd_gen: {measure: table, selection_weight: 0.2, learning_rate: 0.001}
 datasets:
   ny24_households:
     label: New York 2024

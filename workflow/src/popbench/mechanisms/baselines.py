@@ -110,7 +110,10 @@ class Sample(Baseline):
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
-        kept = np.flatnonzero(rng.random(len(population)) < self.percent / 100)
+        luck = rng.random(len(population))
+        if population.schema.households and population.household is not None:  # kept whole
+            luck = luck[np.unique(population.household, return_inverse=True)[1]]
+        kept = np.flatnonzero(luck < self.percent / 100)
         sample, scale = population.take(kept), 100 / self.percent
         if sample.weight is not None:
             sample = replace(sample, weight=sample.weight * scale)

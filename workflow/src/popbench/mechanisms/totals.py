@@ -41,9 +41,17 @@ def adding_up_to(totals: np.ndarray, leaves: np.ndarray, schema: Schema) -> np.n
 
 
 def measure_possible(
-    ledger: Ledger, counts: np.ndarray, possible: np.ndarray, rho: float, purpose: str
+    ledger: Ledger,
+    counts: np.ndarray,
+    possible: np.ndarray,
+    rho: float,
+    purpose: str,
+    sensitivity: float = 1.0,
 ) -> Measurement:
     """Only the possible cells get noise; the others are known to be empty."""
-    noisy, table = ledger.gaussian(counts[possible], rho, purpose), np.zeros_like(counts)
+    noisy, table = (
+        ledger.gaussian(counts[possible], rho, purpose, sensitivity),
+        np.zeros_like(counts),
+    )
     table[possible] = noisy.counts
     return Measurement(table, noisy.sigma)

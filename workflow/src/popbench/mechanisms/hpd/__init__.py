@@ -39,7 +39,11 @@ class HPD(Mechanism):
         width = max(self.components, network.inputs + 2 * network.width if network else 0)
         fix = "Lower `components`, or drop the finest level of the hierarchy."
         limits.check("HPD's parameters", sum(schema.column_sizes) * width, _MOST_PARAMETERS, fix)
-        if self.measure == "table" and workload:
+        if schema.households:
+            from popbench.mechanisms.hpd import with_heads
+
+            with_heads.check_limits(schema, self.settings())
+        elif self.measure == "table" and workload:
             cells = max(math.prod(schema.sizes[f] for f in fs) for fs in workload.feature_sets)
             limits.check(
                 "Cells × regions in a table that HPD may measure",
@@ -51,9 +55,13 @@ class HPD(Mechanism):
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> SyntheticRecords:
+        from popbench.mechanisms.hpd import with_heads
         from popbench.mechanisms.hpd.households import sample_households
         from popbench.mechanisms.hpd.rounds import train
 
+        if population.schema.households:
+            fitted = with_heads.train(population, workload, ledger, rng, self.settings())
+            return SyntheticRecords(with_heads.sample_households(*fitted, rng))
         chances, evidence = train(population, workload, ledger, rng, self.settings())
         return SyntheticRecords(sample_households(evidence.layout, chances, evidence.people, rng))
 

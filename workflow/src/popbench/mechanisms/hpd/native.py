@@ -1,14 +1,23 @@
 """The tuned trainer: hand-written gradients on BLAS, with nothing to compile for each round."""
 
+from typing import Protocol
+
 import numpy as np
 
-from popbench.mechanisms.hpd.model import Evidence, ValueRows
 from popbench.mechanisms.hpd.parameters import Generator, Tables
 from popbench.mechanisms.mixture.kernels import Adam, softmax, softmax_backward
 
 
+class Layout(Protocol):
+    offsets: np.ndarray  # where each distribution starts among the rows
+
+
+class Evidence(Protocol):
+    def gradient(self, chances: np.ndarray, out: np.ndarray) -> None: ...
+
+
 class Trainer:
-    def __init__(self, layout: ValueRows, source: Tables | Generator, learning_rate: float) -> None:
+    def __init__(self, layout: Layout, source: Tables | Generator, learning_rate: float) -> None:
         self._offsets = layout.offsets
         self._source = source
         self._learning_rate = learning_rate

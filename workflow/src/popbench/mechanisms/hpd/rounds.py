@@ -20,7 +20,7 @@ from popbench.queries.workload import Query, Workload
 _TRAINERS = {"native": "popbench.mechanisms.hpd.native", "jax": "popbench.mechanisms.hpd.with_jax"}
 # A rule's σ, in those of a measurement. The random start breaks rules so badly that at full
 # weight they would take up all of the few steps.
-_RULE_SLACK = 10
+RULE_SLACK = 10
 
 
 def train(
@@ -33,21 +33,14 @@ def train(
     """The last round's chances, and all that was measured."""
     schema, layout = population.schema, ValueRows(population.schema)
     half = ledger.total * settings.totals_share / 2
-    regions, people = _measure_regions(population, ledger, half)
+    regions, people = measure_regions(population, ledger, half)
     # One person moves a household from one size to the next. A whole household changes one
     # count by one; the ledger multiplies by the unit's size, so that is divided out.
     moved = math.sqrt(2) if ledger.budget.unit == "person" else 1 / ledger.budget.unit_size
     sizes = ledger.gaussian(population.household_sizes(), half, "household sizes", moved)
 
-    # ε₀² = 2ρ / T(a² + (1−a)²): selecting at 2aε₀ costs (aε₀)²/2, measuring ((1−a)ε₀)²/2.
-    a, per_round = settings.selection_weight, ledger.remaining / settings.rounds
-    to_select = per_round * a**2 / (a**2 + (1 - a) ** 2)
-
-    source = (
-        Generator(layout.rows, settings.components, settings.network, rng)
-        if settings.network
-        else Tables(layout.rows, settings.components, rng)
-    )
+    to_select, to_measure = round_costs(ledger, settings)
+    source = first_weights(layout.rows, settings, rng)
     trainer = import_module(_TRAINERS[settings.engine]).Trainer(
         layout, source, settings.learning_rate
     )
@@ -59,7 +52,7 @@ def train(
     answers = [regions.counts, *np.zeros((len(rules.queries), len(regions.counts)))]
     sigmas = [
         regions.sigma,
-        *[_RULE_SLACK * ledger.sigma_for(per_round - to_select)] * len(rules.queries),
+        *[RULE_SLACK * ledger.sigma_for(to_measure)] * len(rules.queries),
     ]
     tables: dict[tuple[int, ...], MeasuredTable] = {}
     for number in with_progress(range(1, settings.rounds + 1), "HPD rounds"):
@@ -68,7 +61,7 @@ def train(
         chosen = ledger.select(errors, to_select, f"round {number}: choose a query")
         query, cost = (
             workload.queries[chosen],
-            (per_round - to_select, f"round {number}: measure it"),
+            (to_measure, f"round {number}: measure it"),
         )
         if settings.measure == "table" and (features := tuple(dict(query))):
             counts = population.marginal([*features, schema.region_column])
@@ -96,7 +89,20 @@ def train(
     return trainer.chances, evidence
 
 
-def _measure_regions(
+def round_costs(ledger: Ledger, settings: Settings) -> tuple[float, float]:
+    """ε₀² = 2ρ / T(a² + (1−a)²): selecting at 2aε₀ costs (aε₀)²/2, measuring ((1−a)ε₀)²/2."""
+    a, per_round = settings.selection_weight, ledger.remaining / settings.rounds
+    to_select = per_round * a**2 / (a**2 + (1 - a) ** 2)
+    return to_select, per_round - to_select
+
+
+def first_weights(rows: int, settings: Settings, rng: np.random.Generator) -> Tables | Generator:
+    if settings.network:
+        return Generator(rows, settings.components, settings.network, rng)
+    return Tables(rows, settings.components, rng)
+
+
+def measure_regions(
     population: Population, ledger: Ledger, rho: float
 ) -> tuple[Measurement, float]:
     """Each leaf's population, and everyone's. Exact ones cost nothing."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from popbench.data.households import derive, invalid_households
 from popbench.data.population import Population
 from popbench.data.rules import Rules, rules_of
 from popbench.data.schema import Query
@@ -24,6 +25,8 @@ def mend_records(records: Population, rng: np.random.Generator) -> Population:
     if records.household is not None:
         shared = [f for f in rules.features if schema.features[f].per_household]
         _mend_households(codes, shared, rules, rng)
+        if households := schema.households:  # nobody becomes a head, or stops being one
+            shared += [f for f, _ in households.head if f in rules.features and f not in shared]
     is_broken = rules.first_broken(codes) >= 0
     broken, sound = rng.permutation(np.flatnonzero(is_broken)), np.flatnonzero(~is_broken)
     free = np.array([f for f in rules.features if f not in shared], dtype=np.int64)
@@ -37,6 +40,29 @@ def mend_records(records: Population, rng: np.random.Generator) -> Population:
         _mend_by_search(people, part[left], shared, rules, rng)
         sound = np.append(sound, part)
     return replace(records, codes=people.T)
+
+
+def mend_households(records: Population, rng: np.random.Generator) -> Population:
+    """Derive the features again. A household that is then invalid takes a valid one's members.
+
+    The donor has the same size if any has, so that regions keep their numbers of people.
+    """
+    if records.schema.households is None or records.household is None:
+        return records
+    records = replace(records, codes=derive(records.schema, records.codes, records.household))
+    is_invalid = invalid_households(records)
+    if is_invalid.all() or not is_invalid.any():
+        return records
+    home, sizes = np.unique(records.household, return_inverse=True, return_counts=True)[1:]
+    order, starts = np.argsort(home, kind="stable"), np.cumsum(sizes) - sizes
+    donor, valid = np.arange(len(sizes)), np.flatnonzero(~is_invalid)
+    for size in np.unique(sizes[is_invalid]):
+        gaps, takers = np.abs(sizes[valid] - size), is_invalid & (sizes == size)
+        donor[takers] = rng.choice(valid[gaps == gaps.min()], takers.sum())
+    home = np.repeat(np.arange(len(sizes)), sizes[donor])
+    place = np.arange(len(home)) - np.searchsorted(home, home)
+    mended = records.take(order[starts[donor[home]] + place])
+    return replace(mended, region=records.region[order[starts[home]]], household=home)
 
 
 def _rules_met(rules: Rules, sizes: tuple[int, ...]) -> np.ndarray:
