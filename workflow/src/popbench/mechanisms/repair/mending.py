@@ -49,11 +49,11 @@ def mend_households(records: Population, rng: np.random.Generator) -> Population
     """
     if records.schema.households is None or records.household is None:
         return records
-    records = replace(records, codes=derive(records.schema, records.codes, records.household))
+    home, sizes = np.unique(records.household, return_inverse=True, return_counts=True)[1:]
+    records = replace(records, codes=derive(records.schema, records.codes, home))
     is_invalid = invalid_households(records)
     if is_invalid.all() or not is_invalid.any():
         return records
-    home, sizes = np.unique(records.household, return_inverse=True, return_counts=True)[1:]
     order, starts = np.argsort(home, kind="stable"), np.cumsum(sizes) - sizes
     donor, valid = np.arange(len(sizes)), np.flatnonzero(~is_invalid)
     for size in np.unique(sizes[is_invalid]):
