@@ -20,7 +20,8 @@ def path(tmp_path):
 def load(path, source, features=SEX, frame=None, **keys):
     keys |= {"source": {"path": str(path), **source}, "features": features}
     schema = build_schema(dataset := validated(DatasetConfig, keys))
-    return encode(read_people(dataset.source, columns_of(schema), frame), dataset, schema, path)
+    table = read_people(dataset.source, columns_of(schema), frame)
+    return encode(table, dataset, schema, path).one_row_each()
 
 
 def test_each_row_stands_for_its_count(path):
@@ -39,7 +40,7 @@ def test_each_row_stands_for_its_count(path):
         ("f,<5\n", "'<5', which is not a number"),
         ("f,999\nm,1.000\n", "'1.000'.*`decimal: \",\"`"),
         ("f,1e300\n", "'1e300'.*past the limit"),
-        (f"f,{limits.ROWS}\nm,1\n", "People in .*50,000,001 is past the limit"),
+        (f"f,{limits.ROWS}\nm,1\n", "People: 50,000,001 is past the limit"),
         ("f,0\n", "0 in every row"),
         ("", "no rows"),
         ("f,5\nx,70\n", "outside the schema in 1 row, at line 3"),

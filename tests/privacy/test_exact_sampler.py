@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import softmax
 
 from popbench.errors import PopbenchError
-from popbench.privacy.noise import ExactSampler, _as_fraction
+from popbench.privacy.noise import ExactSampler, _as_fraction, _edges
 
 RISK = 1e-4
 
@@ -38,12 +38,16 @@ def test_a_coin_has_its_chance(a, b, divisor):
 
 
 @pytest.mark.parametrize("scale", [0.27, 1.0, 2.7])
-@pytest.mark.parametrize("kind", ["laplace", "gaussian"])
-def test_every_value_has_its_chance_out_to_the_tails(kind, scale):
+@pytest.mark.parametrize(("kind", "calls"), [("laplace", 1), ("gaussian", 1), ("gaussian", 60)])
+def test_every_value_has_its_chance_out_to_the_tails(kind, calls, scale):
+    """Gaussian noise is drawn in one way for large calls, and in another for small ones."""
     n, z = 600_000, np.arange(-200, 201)
     chances = softmax(-np.abs(z) / scale if kind == "laplace" else -(z**2) / (2 * scale**2))
     edge = z[chances * n > 5].max()
-    seen = np.bincount(getattr(seeded(), kind)(n, scale).clip(-edge, edge) + edge)
+    draw = getattr(seeded(), kind)
+    seen = np.bincount(
+        np.concatenate([draw(n // calls, scale) for _ in range(calls)]).clip(-edge, edge) + edge
+    )
     assert stats.chisquare(seen, n * np.bincount(z.clip(-edge, edge) + edge, chances)).pvalue > RISK
 
 
@@ -71,3 +75,20 @@ def test_the_scale_is_never_rounded_down_and_fits_64_bits(scale):
 def test_a_scale_out_of_range_is_refused(scale):
     with pytest.raises(PopbenchError, match="noise scale"):
         seeded().gaussian(1, scale)
+
+
+@pytest.mark.parametrize("sigma", [0.27, 2.7, 150.0])
+def test_the_edges_of_the_inversion_are_the_distribution_function(sigma):
+    edges = _edges(48, *_as_fraction(sigma))
+    z = (np.arange(len(edges)) + 1) // 2
+    assert edges / 2**48 == pytest.approx(softmax(-(z**2) / (2 * sigma**2)).cumsum(), abs=1e-12)
+
+
+@pytest.mark.parametrize(("step", "value"), [(-2, 1), (2, -1)])
+def test_bits_are_read_until_they_settle_a_draw_beside_an_edge(step, value):
+    """The first 112 bits of every draw lie just to one side of the edge between 1 and −1."""
+    n, number = 20_000, int(_edges(112, 2, 1)[1]) + step
+    words = [number >> 96, *((number >> shift) % 2**32 for shift in (64, 32, 0))]
+    parts = [np.full(n, word, np.uint32 if i else np.uint16) for i, word in enumerate(words)]
+    draws = ExactSampler(lambda size: parts.pop(0).tobytes()).gaussian(n, 2.0)
+    assert not parts and set(draws) == {value}

@@ -3,6 +3,7 @@
 from popbench.errors import PopbenchError
 
 ROWS = 50_000_000
+PEOPLE = 2_000_000_000  # in a table of counts
 FEATURES = 200
 VALUES_PER_FEATURE = 5_000
 VALUES_IN_ALL = 20_000

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from popbench import limits
 from popbench.data.schema import Schema
 from popbench.data.whole_numbers import whole_numbers
 from popbench.io.files import atomic_path
@@ -26,6 +27,8 @@ class Population:
     name: str = ""  # the file that a prior came from, for the guarantee
     # By binned feature, (people,): the numbers as they were read, NaN for any other value.
     amounts: Mapping[int, np.ndarray] = field(default_factory=dict, repr=False)
+    # (people,): in a table of counts, how many people each row is. Only the engine is given these.
+    count: np.ndarray | None = None
     # Exact counts are the same for every seed and ε, so their makers keep them here.
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     paid_for: str = ""  # if a prior is an earlier release with a guarantee, sentences that say so
@@ -60,8 +63,24 @@ class Population:
         for index, size in zip(columns, shape, strict=True):
             cell *= size
             cell += self.column(index)
-        counts = np.bincount(cell, self.weight, minlength=math.prod(shape))
-        return (counts if self.weight is None else whole_numbers(counts)).reshape(shape)
+        counts = np.bincount(cell, self.stands_for, minlength=math.prod(shape))
+        return (counts if self.stands_for is None else whole_numbers(counts)).reshape(shape)
+
+    @property
+    def stands_for(self) -> np.ndarray | None:
+        """What each row adds to a count, where that is not 1. Weighted rows have no `count`."""
+        return self.weight if self.count is None else self.count
+
+    @property
+    def n_people(self) -> int:
+        return len(self) if self.count is None else int(self.count.sum())
+
+    def one_row_each(self) -> "Population":
+        if self.count is None:
+            return self
+        fix = "A release of one complete table by fusion or topdown_tables, as Parquet, takes more."
+        limits.check("People", self.n_people, limits.ROWS, fix)
+        return replace(self, count=None).take(np.repeat(np.arange(len(self)), self.count))
 
     def household_sizes(self) -> np.ndarray:
         """The number of households of each size from 1 to the schema's largest."""
@@ -75,16 +94,27 @@ class Population:
         weight = None if self.weight is None else self.weight[people]
         codes, region = self.codes[:, people], self.region[people]
         amounts = {feature: numbers[people] for feature, numbers in self.amounts.items()}
-        return replace(
-            self, codes=codes, region=region, household=household, weight=weight, amounts=amounts
-        )
+        count = None if self.count is None else self.count[people]
+        rows = {"codes": codes, "region": region, "household": household, "weight": weight}
+        return replace(self, **rows, amounts=amounts, count=count)  # type: ignore[arg-type]
 
     def down_to(self, depth: int) -> "Population":
         """The same people, with the regions of one level as the finest."""
         if depth == self.schema.hierarchy.n_levels - 1:
             return self
         region = self.schema.hierarchy.ancestors(depth)[self.region]
-        return Population(self.schema.down_to(depth), self.codes, region)
+        return Population(self.schema.down_to(depth), self.codes, region, count=self.count)
+
+    def of_leaves(self, kept: np.ndarray, schema: Schema) -> "Population":
+        """Those who live in some of the leaves, given in rising order, which `schema` has."""
+        place = np.full(self.schema.hierarchy.n_leaves, -1, dtype=np.int32)
+        place[kept] = np.arange(len(kept))
+        people, prior = self.take(np.flatnonzero(place[self.region] >= 0)), self.prior
+        if prior is not None:
+            depth = prior.schema.hierarchy.n_levels - 1
+            above = np.unique(self.schema.hierarchy.ancestors(depth)[kept])
+            prior = prior.of_leaves(above, schema.down_to(depth))
+        return replace(people, schema=schema, region=place[people.region], prior=prior)
 
     def save(self, path: str | Path) -> None:
         with atomic_path(path) as scratch, open(scratch, "wb") as handle:
@@ -102,6 +132,7 @@ class Population:
             "region": self.region,
             "household": self.household,
             "weight": self.weight,
+            "count": self.count,
             "name": self.name or None,
             "schema": np.frombuffer(json.dumps(self.schema.to_json()).encode(), np.uint8),
             **{f"amounts_{feature}": numbers for feature, numbers in self.amounts.items()},
@@ -121,6 +152,7 @@ class Population:
             stored.get(prefix + "household"),
             prior=cls._from_arrays(stored, prefix + "prior_") if has_prior else None,
             weight=stored.get(prefix + "weight"),
+            count=stored.get(prefix + "count"),
             name=str(stored.get(prefix + "name", "")),
             amounts={feature: stored[key] for feature, key in keys.items() if key in stored},
             paid_for=str(stored.get(prefix + "paid_for", "")),

@@ -96,7 +96,7 @@ def read_blocks(dataset: DatasetConfig, path: Path) -> Population:
     counted = Population(schema, np.array(np.unravel_index(filled.col, schema.sizes)), leaves[rows])
     if schema.is_constrained:
         check_constraints(table[[]].iloc[rows], counted, place)
-    return counted.take(np.repeat(np.arange(len(rows)), filled.data))
+    return replace(counted, count=filled.data)
 
 
 def schema_of_one_block(dataset: DatasetConfig, path: Path) -> Schema:

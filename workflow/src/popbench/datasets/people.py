@@ -21,6 +21,8 @@ from popbench.io.pins import notes_of
 from popbench.io.tables import read_numbers, read_table, rows_at_fault
 from popbench.io.text import fold
 
+_FEWER_PEOPLE = "Use a part of the table, or check that the column counts people."
+
 
 def read_people(
     source: TableSource,
@@ -28,7 +30,10 @@ def read_people(
     frame: pd.DataFrame | None = None,
     optional: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """One row for each person. A `frame` stands in for the file, whose path then only names it."""
+    """The rows that stand for anyone, with their `count` as a number.
+
+    A `frame` stands in for the file, whose path then only names it.
+    """
     if source.count and fold(source.count) in map(fold, columns):
         raise PopbenchError(
             f"{source.path}: '{source.count}' is the `count`, so it cannot also be a feature, a "
@@ -41,13 +46,16 @@ def read_people(
         )
     else:
         table = frame_table(frame, wanted, optional=optional, pins=source.pins, name=source.path)
-    return expand_counts(table, source.count, source.path) if source.count else table
+    if source.count:
+        table[source.count] = counts = counts_of(table, source.count, source.path)
+        return table if counts.all() else table.take(np.flatnonzero(counts))
+    return table
 
 
-def expand_counts(table: pd.DataFrame, column: str, path: str | Path) -> pd.DataFrame:
+def expand_counts(table: pd.DataFrame, counts: np.ndarray, path: str | Path) -> pd.DataFrame:
     """Each row as often as its count says, still under its own line number."""
-    counts = counts_of(table, column, path)
-    return table.drop(columns=column).take(np.repeat(np.arange(len(table)), counts))
+    limits.check(f"People in {path}", int(counts.sum()), limits.ROWS, _FEWER_PEOPLE)
+    return table.take(np.repeat(np.arange(len(table)), counts))
 
 
 def counts_of(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
@@ -83,12 +91,12 @@ def counts_of(table: pd.DataFrame, column: str, path: str | Path) -> np.ndarray:
         refuse(declared, "The file declares that a missing code. Give the row its count.")
     refuse(counts < 0, "A count of people is 0 or more.")
     refuse(counts % 1 != 0, "A count of people is whole; a survey weight goes under `weight`.")
-    fix = "Use a part of the table, or check that the column counts people."
-    refuse(counts > limits.ROWS, f"That is past the limit of {limits.ROWS:,} people. {fix}")
-    limits.check(f"People in {path}", int(counts.sum()), limits.ROWS, fix)
+    too_many = f"That is past the limit of {limits.PEOPLE:,} people. {_FEWER_PEOPLE}"
+    refuse(counts > limits.PEOPLE, too_many)
+    limits.check(f"People in {path}", int(counts.sum()), limits.PEOPLE, _FEWER_PEOPLE)
     if len(table) and not counts.any():
         raise PopbenchError(f"{path}: the count '{column}' is 0 in every row, so nobody is left.")
-    return counts.astype(np.int64)
+    return counts.astype(np.int32)
 
 
 def columns_of(schema: Schema) -> list[str]:
@@ -113,6 +121,10 @@ def encode(
     """
     if isinstance(dataset.source, TableSource) and not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Export it again.")
+    column = dataset.source.count if isinstance(dataset.source, TableSource) else None
+    counts = table[column].to_numpy() if column else None
+    if counts is not None and (dataset.household or schema.weight):
+        table, counts = expand_counts(table, counts, path), None
     weights = rows = Rows(table, path, np.arange(len(table)))
     if dataset.household is None:
         people, kept = encode_people(table, schema, path, rows.fix), rows.of_person
@@ -122,6 +134,6 @@ def encode(
         weights = reader.source_of(schema.weight.column) if schema.weight else rows
     check_constraints(rows.of(kept)[0], people, path)
     if schema.weight is None:
-        return people
+        return people if counts is None else replace(people, count=counts)
     table, place = weights.of(kept)
     return replace(people, weight=read_banded_weights(table, schema.weight, weights.path)[place])

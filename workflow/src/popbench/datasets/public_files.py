@@ -17,7 +17,7 @@ from popbench.data.schema import Schema
 from popbench.data.weights import read_weights
 from popbench.datasets.constraints import check_constraints
 from popbench.datasets.earlier_release import EarlierRelease
-from popbench.datasets.people import expand_counts
+from popbench.datasets.people import counts_of, expand_counts
 from popbench.datasets.redistricting_files import is_redistricting_zip
 from popbench.errors import PopbenchError
 from popbench.io.formats import table_files
@@ -48,9 +48,7 @@ def refuse_private_rows(
         if count:
             if count not in listed:
                 continue
-            people = private.index.value_counts()
-            rows = private[~private.index.duplicated()]
-            rows = rows.assign(**{count: people[rows.index].astype("str").to_numpy()})
+            rows = private.assign(**{count: private[count].astype("str")})
             shared.append(count)
         # Region columns alone give the private rows away only by repeating just as they do.
         only_regions = set(shared) <= set(regions)
@@ -91,7 +89,7 @@ def with_prior(people: Population, dataset: DatasetConfig) -> Population:
         return replace(people, prior=earlier.described(records))
     count = dataset.source.count if isinstance(dataset.source, TableSource) else None
     prior = _read_prior(dataset.prior, people.schema, count)
-    if len(prior) == len(people) and np.array_equal(_sorted(prior), _sorted(people)):
+    if len(prior) == people.n_people and np.array_equal(_sorted(prior), _sorted(people)):
         raise PopbenchError(
             f"{dataset.prior} holds the same records as the private data, but `prior` needs a "
             "public file: what it holds is not protected. Use records that are already published."
@@ -104,7 +102,7 @@ def _read_prior(path: str, schema: Schema, count: str | None) -> Population:
     optional = [*levels, *filter(None, [count, schema.weight.column if schema.weight else None])]
     table = read_table(path, [feature.name for feature in schema.features], optional=optional)
     if count and count in table:
-        table = expand_counts(table, count, path)
+        table = expand_counts(table, counts_of(table, count, path), path)
     if not len(table):
         raise PopbenchError(f"{path} has a header but no rows. Fill it, or remove `prior`.")
     depth = next((d for d, column in enumerate(levels) if column not in table), len(levels))
@@ -119,4 +117,5 @@ def _read_prior(path: str, schema: Schema, count: str | None) -> Population:
 
 
 def _sorted(people: Population) -> np.ndarray:
-    return people.codes[:, np.lexsort(people.codes)]
+    codes = people.one_row_each().codes
+    return codes[:, np.lexsort(codes)]

@@ -33,10 +33,16 @@ from popbench.datasets.people import columns_of, encode, read_people
 from popbench.datasets.public_files import refuse_private_files, refuse_private_rows, with_prior
 from popbench.datasets.schemas import build_schema
 
-__all__ = ["caveats", "load_population", "population_from_frame"]
+__all__ = ["caveats", "load_counts", "load_population", "population_from_frame"]
 
 
 def load_population(study: StudyConfig, name: str) -> Population:
+    """One row for each person."""
+    return load_counts(study, name).one_row_each()
+
+
+def load_counts(study: StudyConfig, name: str) -> Population:
+    """A table of counts keeps its rows, each with its `count`."""
     dataset = study.dataset(name)
     refuse_private_files(dataset, private_files(study, name))
     return _completed(_read_population(study, name), dataset, has_header(study, name))

@@ -64,6 +64,7 @@ class Mechanism(BaseModel, ABC):
     reads_weights: ClassVar[bool] = False  # if not, `run` gets their band as a last feature
     uses_prior: ClassVar[bool] = False  # if so, `run` reads `population.prior`
     reads_data: ClassVar[bool] = True  # if not, `run` gets nobody, and so need pay nothing
+    reads_counts: ClassVar[bool] = False  # if so, a row that `run` gets may have a `count`
     # Adding a person never lowers a number that it measures, and it selects nothing. Replacing a
     # person then costs 2ρ, not 4ρ. A subclass may measure more, so it must say this again.
     measures_only_counts: ClassVar[bool] = False
@@ -155,6 +156,8 @@ def make_release(
     """
     check_release(mechanism, population.schema, workload, margins=margins)
     _check_constraints(population)
+    if not mechanism.reads_counts or any(table.summary for table in workload.tables):
+        population = population.one_row_each()
     if noise is None:
         noise = SecureNoise() if rng is None else SeededNoise(rng.spawn(1)[0])
     vetting = Vetting(mechanism, population, noise)

@@ -1,15 +1,17 @@
 """Sources of noise: a seeded one for studies and an exact one for publication.
 
-The exact one runs the algorithms of Canonne, Kamath and Steinke (2020) on arrays. Every step
-compares or adds integers, so nothing is rounded. docs/privacy.md has the proof.
+The exact one runs the algorithms of Canonne, Kamath and Steinke (2020) on arrays, or inverts the
+distribution function. No rounding has a part in any draw. docs/privacy.md has the proofs.
 """
 
+import decimal
 import itertools
 import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +22,9 @@ from popbench.progress import Progress
 # Large enough that numpy works mostly outside the interpreter's lock, so threads run at once.
 _DRAWS_PER_TASK = 1 << 17
 _INT64_MAX = 2**63 - 1
+# Inversion needs a table of about 20σ entries, which pays only for many draws of a small σ.
+_DRAWS_FOR_A_TABLE, _WIDEST_TABLE = 20_000, 200.0
+_UNSETTLED = -(2**15)
 
 
 class NoiseSource(Protocol):
@@ -125,7 +130,23 @@ class ExactSampler:
     def gaussian(self, n: int, sigma: float) -> np.ndarray:
         """n draws with P(z) ∝ exp(−z² / 2σ²)."""
         top, bottom = _as_fraction(sigma)
+        if n >= _DRAWS_FOR_A_TABLE and sigma <= _WIDEST_TABLE:
+            return self._inverted_gaussian(n, top, bottom)
         return _first_accepted(n, lambda tries: self._try_gaussian(tries, top, bottom))
+
+    def _inverted_gaussian(self, n: int, top: int, bottom: int) -> np.ndarray:
+        """Each draw is a uniform real number, of which bits are read until they settle it."""
+        words = np.frombuffer(self._random_bytes(2 * n), np.uint16)
+        noise, bits = _first_words(top, bottom)[words], 16
+        rows = np.flatnonzero(noise == _UNSETTLED)
+        prefixes = words[rows].astype(np.int64)
+        while len(rows):
+            more = np.frombuffer(self._random_bytes(4 * len(rows)), np.uint32).astype(np.int64)
+            bits += 32
+            prefixes = prefixes.astype(_integers_of(bits)) * 2**32 + more
+            noise[rows] = found = _inverse(prefixes, bits, top, bottom)
+            rows, prefixes = rows[found == _UNSETTLED], prefixes[found == _UNSETTLED]
+        return noise.astype(np.int64)
 
     def uniform(self, n: int, bound: int) -> np.ndarray:
         """n integers from 0 to bound − 1. Each stands for equally many random words."""
@@ -181,6 +202,38 @@ class ExactSampler:
         _toss(kept, whole, lambda rows: self.exp_coins(len(rows), (part[rows], top)))
         _toss(kept, whole**2, lambda rows: self.exp_coins(len(rows), divisor=2))
         return proposed.compress(kept)
+
+
+def _integers_of(bits: int) -> type:
+    return np.int64 if bits < 63 else object
+
+
+@lru_cache(maxsize=64)
+def _edges(bits: int, top: int, bottom: int) -> np.ndarray:
+    """2^bits × the chance of the first k of 0, 1, −1, 2, −2, …, for σ = top / bottom.
+
+    They are rounded down from figures that are off by far less than 1, and go on until all
+    further values together are far less than 1 too.
+    """
+    last = math.ceil(top / bottom * math.sqrt(2 * (bits + 40) * math.log(2))) + 1
+    with decimal.localcontext(decimal.Context(prec=bits // 3 + 30)):
+        exponents = (decimal.Decimal(-((z * bottom) ** 2)) / (2 * top**2) for z in range(last))
+        weights = [weight for exponent in exponents for weight in [exponent.exp()] * 2]
+        sums = list(itertools.accumulate(weights[1:]))
+        return np.array([int(s * 2**bits / sums[-1]) for s in sums], dtype=_integers_of(bits))
+
+
+def _inverse(prefixes: np.ndarray, bits: int, top: int, bottom: int) -> np.ndarray:
+    """The value for each real number that starts with these bits, unless an edge is too near."""
+    edges = _edges(bits, top, bottom)
+    place = np.searchsorted(edges, prefixes - 1)
+    values = (place + 1) // 2 * (place % 2 * 2 - 1)
+    return np.where(place == np.searchsorted(edges, prefixes + 2), values, _UNSETTLED)
+
+
+@lru_cache(maxsize=64)
+def _first_words(top: int, bottom: int) -> np.ndarray:
+    return _inverse(np.arange(2**16), 16, top, bottom).astype(np.int16)
 
 
 def _toss(kept: np.ndarray, times: np.ndarray, coins: Callable[[np.ndarray], np.ndarray]) -> None:

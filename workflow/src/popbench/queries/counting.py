@@ -23,9 +23,9 @@ def count_leaves(population: Population, workload: Workload) -> np.ndarray:
 
     bits, order = condition_bitsets(population, workload)
     ends = _region_order(population)[1]
-    if population.weight is None:
+    if (weight := population.stands_for) is None:
         return count_segments(bits, workload.terms, ends)
-    return whole_numbers(weigh_segments(bits, workload.terms, ends, population.weight[order]))
+    return whole_numbers(weigh_segments(bits, workload.terms, ends, weight[order].astype(float)))
 
 
 def one_way_marginals(population: Population) -> list[np.ndarray]:
@@ -48,7 +48,7 @@ def _count_pair_marginals(population: Population) -> dict[tuple[int, int], np.nd
 
     schema = population.schema
     pairs = list(itertools.combinations(range(len(schema.column_sizes)), 2))
-    if schema.offsets[-1] > _MOST_VALUE_BITSETS or population.weight is not None:
+    if schema.offsets[-1] > _MOST_VALUE_BITSETS or population.stands_for is not None:
         return {pair: population.marginal(pair) for pair in pairs}
     bits = _value_bitsets(population)
     by_value = count_pairs(bits, schema.offsets)

@@ -17,7 +17,7 @@ from popbench.config.study import StudyConfig
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.datasets.origins import dataset_label
-from popbench.datasets.sources import caveats, load_population, population_from_frame
+from popbench.datasets.sources import caveats, load_counts, population_from_frame
 from popbench.datasets.workloads import chosen_workloads, release_workload
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Mechanism, SyntheticRecords, check_release, make_release
@@ -80,7 +80,7 @@ def _make_publication(
     configs = chosen_workloads(study, name, request.mechanism, request.workloads)
     _check_account_file(dataset, out)
     population = (
-        load_population(study, name) if people is None else population_from_frame(people, dataset)
+        load_counts(study, name) if people is None else population_from_frame(people, dataset)
     )
     schema = population.schema
     workload = release_workload(study, name, schema, configs)
