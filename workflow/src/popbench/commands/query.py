@@ -31,6 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("FEATURE", "LABEL", "CONDITION"),
         help='one group of a feature, as in --group age younger "<35"; give one for each group',
     )
+    parser.add_argument("--households", action="store_true", help="count households, not people")
+    parser.add_argument(
+        "--average-size",
+        action="store_true",
+        help="count households, and add the people in them and their average size",
+    )
     parser.add_argument("--down-to", metavar="LEVEL", help="the finest region column, or `all`")
     parser.add_argument("--mean", metavar="FEATURE", help="add the mean of a binned feature")
     parser.add_argument("--median", metavar="FEATURE", help="add the median of a binned feature")
@@ -68,11 +74,15 @@ def main(arguments: argparse.Namespace) -> None:
         groups.setdefault(feature, {}).setdefault(label, []).append(condition)
     options = {key: getattr(arguments, key) for key in ("down_to", "mean", "median")}
     options |= {"universe": universe, "groups": groups}
+    if arguments.households or arguments.average_size:
+        options["counts"] = "households"
+    if arguments.average_size and (arguments.unbiased or arguments.mean or arguments.median):
+        raise PopbenchError("Give --average-size without --unbiased, --mean and --median.")
     if (arguments.areas is None) != (arguments.area is None):
         raise PopbenchError("Give both --areas FILE and --area COL, or neither.")
     areas = None if arguments.areas is None else (arguments.areas, arguments.area)
     since = None if arguments.since is None else Path(arguments.since)
-    extras = Extras(arguments.unbiased, areas, arguments.share, since)
+    extras = Extras(arguments.unbiased, areas, arguments.share, since, arguments.average_size)
     folder, out = Path(arguments.release), arguments.out
     notes = write_further_table(folder, arguments.table, options, out, arguments.region, extras)
     print(f"Wrote {arguments.out}. It comes from the release alone, so no budget was spent.")

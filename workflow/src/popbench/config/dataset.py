@@ -286,7 +286,7 @@ class DatasetConfig(Section):
             if self.unit == "household" and self.household is None:
                 raise ValueError("`unit: household` needs `household: {column, max_size}`.")
             for name in self.household.features if self.household else []:
-                if name not in self.features:
+                if name not in self.features and not (self.weight and name == self.weight.column):
                     hint = suggestion(name, self.features)
                     raise ValueError(f"household.features: '{name}' is not a feature. {hint}")
             columns = [*(level.column for level in self.hierarchy), *self.features]

@@ -62,7 +62,8 @@ class HouseholdConfig(Section):
     )
     features: list[str] = Field(
         default_factory=list,
-        description="Features that are the same for all members. They may come from `file`.",
+        description="Features that are the same for all members, and the weight if it is. They "
+        "may come from `file`.",
     )
     head: Conditions | Literal["first"] | None = Field(
         None,

@@ -1,11 +1,13 @@
 """From a table's text to the codes of a schema."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from popbench.data.households import derive, inside, meets
 from popbench.data.labels import Matcher, bin_edges, meaning, plain_number
 from popbench.data.population import Population
 from popbench.data.regions import cells_for, encode_regions, spelling_hint
@@ -36,6 +38,67 @@ def encode_people(table: pd.DataFrame, schema: Schema, path: str | Path, fix: st
         more = [f"And {len(faults) - 10} more columns."] if len(faults) > 10 else []
         raise PopbenchError("\n".join(faults[:10] + more))
     return Population(schema, codes, region, amounts=amounts)
+
+
+def record_columns(schema: Schema) -> tuple[list[str], list[str]]:
+    """The features that a public or synthetic file must have, and the columns that it may."""
+    if schema.households is None:
+        return [feature.name for feature in schema.features], []
+    derived = [each.feature for each in schema.households.derived]
+    made = [own.name for f, own in enumerate(schema.features) if own.hidden or f in derived]
+    homes = [
+        column for column in schema.household_columns if column not in schema.hierarchy.columns
+    ]
+    return [own.name for own in schema.features if own.name not in made], [*homes, *made]
+
+
+def encode_records(table: pd.DataFrame, schema: Schema, path: str | Path, fix: str) -> Population:
+    """Such a file's people. If it names their households, the derived features follow."""
+    declared, _ = record_columns(schema)
+    lacking = [column for column in schema.household_columns if column not in table]
+    if schema.households is None or lacking:
+        if any(feature.name not in table for feature in schema.features):
+            raise PopbenchError(
+                f"{path} has no column '{lacking[0]}', so it does not tell who lives together. "
+                "Add the columns that name a household."
+            )
+        return encode_people(table, schema, path, fix)
+    (household,) = household_numbers([table], schema.household_columns)
+    alone = household.max(initial=0) + 1 + np.arange(len(table))
+    household = np.where(household < 0, alone, household)
+    read = encode_people(
+        table, Schema(schema.features[: len(declared)], schema.hierarchy), path, fix
+    )
+    codes = np.zeros((len(schema.features), len(table)), dtype=np.uint16)
+    codes[: len(declared)] = read.codes
+    is_inside = meets(schema, codes, inside(schema))
+    household = np.where(is_inside, household, alone)
+    if schema.features[-1].hidden:
+        codes[-1] = is_inside & ~pd.Index(household).duplicated()
+    return Population(schema, derive(schema, codes, household), read.region, household)
+
+
+def household_numbers(
+    tables: Sequence[pd.DataFrame], columns: Sequence[str], ignore_leading_zeros: bool = False
+) -> list[np.ndarray]:
+    """For the rows of each table, households numbered in order of first appearance.
+
+    7 and 7.0 are one. A row with a blank in any of the columns gets −1.
+    """
+    numbers = np.zeros(sum(map(len, tables)), dtype=np.int64)
+    blank = np.zeros(len(numbers), dtype=bool)
+    for column in columns:
+        cells = [table[column].astype("category").array for table in tables]
+        texts = pd.Index([], dtype="str").append([part.categories.astype("str") for part in cells])
+        if texts.str.endswith(".0").any():
+            texts = texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        if ignore_leading_zeros:
+            texts = texts.str.replace(r"^0+(\d+)$", r"\1", regex=True)
+        starts = np.cumsum([0, *(len(part.categories) for part in cells)])
+        text = np.concatenate([c.codes + start for c, start in zip(cells, starts, strict=False)])
+        blank |= (texts == "")[text]
+        numbers = pd.factorize(numbers * len(texts) + pd.factorize(texts)[0][text])[0]
+    return np.split(np.where(blank, -1, numbers), np.cumsum([len(t) for t in tables])[:-1])
 
 
 def _encode_feature(

@@ -44,6 +44,25 @@ def inside(schema: Schema) -> Query:
     return next(negations(schema, outside or ()), ())
 
 
+def is_only_outside(schema: Schema, feature: int, code: int) -> bool:
+    """Whether this is a blank that means "not in a household" and nothing else."""
+    blank = (feature, (code,))
+    if schema.households is None or blank not in schema.households.blanks:
+        return False
+    return not rules_of(schema).allows(both(schema.households.head, (blank,)))
+
+
+def without_head(schema: Schema, query: Query) -> Query:
+    """A query of households as a user would put it, less what only makes it count households."""
+    assert schema.households is not None
+    return tuple(
+        (f, codes)
+        for f, codes in query
+        if (f, codes) not in schema.households.head
+        and not all(is_only_outside(schema, f, c) for c in range(schema.sizes[f]) if c not in codes)
+    )
+
+
 def heads_of(schema: Schema, codes: np.ndarray, household: np.ndarray) -> np.ndarray:
     """For each person, the position of their household's first head, or else first member."""
     assert schema.households is not None

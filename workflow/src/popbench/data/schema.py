@@ -88,6 +88,7 @@ class Weighting:
 
     column: str
     bins: tuple[float, ...]
+    per_household: bool = False  # if so, all members have the same weight
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +240,7 @@ class Schema:
             ),
             stored.get("exact_depth"),
             tuple(stored.get("uninhabited", ())),
-            Weighting(weight["column"], tuple(weight["bins"])) if weight else None,
+            Weighting(**weight | {"bins": tuple(weight["bins"])}) if weight else None,
             tuple(stored.get("leaks", ())),
             tuple(Geography(c, (*n,), np.array(of)) for c, n, of in stored.get("areas", ())),
             households=Households.from_json(homes) if homes else None,

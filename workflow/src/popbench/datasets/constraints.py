@@ -58,8 +58,13 @@ def check_constraints(table: pd.DataFrame, people: Population, path: str | Path)
             f"{path}: the rule {schema.impossible[index].text} under `impossible` is broken in "
             f"{rows_at_fault(table, broken == index)}. Correct the file or the rule."
             for index in np.unique(broken[broken >= 0])[:10]
-            if not schema.impossible[index].implied  # broken only where a stated rule is
+            if not schema.impossible[index].implied
         ]
+        if not faults and (broken >= 0).any():
+            faults.append(
+                f"{path}: a person does not fit the definitions under `household`, in "
+                f"{rows_at_fault(table, broken >= 0)}. Check the head and the household's features."
+            )
     if schema.uninhabited and (wrong := ~schema.inhabited[people.region]).any():
         name = PATH_JOINER.join(schema.hierarchy.leaves[people.region[wrong.argmax()]])
         faults.append(

@@ -1,7 +1,6 @@
 """From the rows of a person file, and of a household file, to people who live in households."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pandas as pd
 from popbench.common.wording import counted, listed
 from popbench.config.dataset import DatasetConfig
 from popbench.config.household import GROUP_QUARTERS, HouseholdConfig
-from popbench.data.encoding import encode_people
+from popbench.data.encoding import encode_people, household_numbers
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.households import derive, heads_of, meets
 from popbench.data.population import Population
@@ -63,29 +62,6 @@ def left_to_homes(dataset: DatasetConfig, homes: pd.DataFrame | None) -> list[st
         return []
     added = [GROUP_QUARTERS] * (dataset.household.group_quarters == "no_row")
     return [column for column in homes if column not in dataset.household.columns] + added
-
-
-def household_numbers(
-    tables: Sequence[pd.DataFrame], columns: Sequence[str], ignore_leading_zeros: bool = False
-) -> list[np.ndarray]:
-    """For the rows of each table, households numbered in order of first appearance.
-
-    7 and 7.0 are one. A row with a blank in any of the columns gets −1.
-    """
-    numbers = np.zeros(sum(map(len, tables)), dtype=np.int64)
-    blank = np.zeros(len(numbers), dtype=bool)
-    for column in columns:
-        cells = [table[column].astype("category").array for table in tables]
-        texts = pd.Index([], dtype="str").append([part.categories.astype("str") for part in cells])
-        if texts.str.endswith(".0").any():
-            texts = texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-        if ignore_leading_zeros:
-            texts = texts.str.replace(r"^0+(\d+)$", r"\1", regex=True)
-        starts = np.cumsum([0, *(len(part.categories) for part in cells)])
-        text = np.concatenate([c.codes + start for c, start in zip(cells, starts, strict=False)])
-        blank |= (texts == "")[text]
-        numbers = pd.factorize(numbers * len(texts) + pd.factorize(texts)[0][text])[0]
-    return np.split(np.where(blank, -1, numbers), np.cumsum([len(t) for t in tables])[:-1])
 
 
 class HouseholdReader:
@@ -165,6 +141,20 @@ class HouseholdReader:
                 "that column to the person file."
             )
         return self.homes
+
+    def check_weights(self, weight: np.ndarray, kept: np.ndarray) -> None:
+        """`weight` is that of the people who are `kept`."""
+        assert self.schema.weight is not None
+        _, first, home = np.unique(self.number[kept], return_index=True, return_inverse=True)
+        column, differs = self.schema.weight.column, np.zeros(len(self.number), dtype=bool)
+        if self.schema.weight.per_household:
+            differs[kept] = weight != weight[first][home]
+            fix = "Correct the file, or take the weight out of `household.features`."
+            self._refuse(differs, f"with members who differ in '{column}'", fix)
+        elif self.schema.households:
+            differs[kept] = (weight > 0) != (weight[first] > 0)[home]
+            fix = "They would be left out of it. Give them weights, or use the household's weight."
+            self._refuse(differs, f"in which only some members have 0 in '{column}'", fix)
 
     def _join(self, homes: pd.DataFrame) -> None:
         assert self.config.file is not None

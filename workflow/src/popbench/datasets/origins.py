@@ -11,6 +11,7 @@ from popbench.config.dataset import (
     PumsSource,
     SimulatedSource,
 )
+from popbench.config.household import HouseholdConfig
 from popbench.config.study import StudyConfig
 from popbench.config.table_source import TableSource
 from popbench.datasets.acs import recipes
@@ -122,6 +123,19 @@ def leaks(dataset: DatasetConfig, has_header: bool = False) -> tuple[str, ...]:
     return tuple(map(Leak, notes))
 
 
+def _on_oversize(household: HouseholdConfig, unit: str) -> str:
+    """It is the same whether or not any household was too large."""
+    limit = household.max_size
+    fate = f"cut to its head and the next {limit - 1} in the file"
+    holds = "The guarantee is for neighbours of the dataset so defined."
+    if unit == "household":
+        holds = "Each is treated on its own, so the guarantee holds for it whatever its size."
+    return (
+        f"Before any mechanism sees the data, any household of more than {limit} people is "
+        f"{fate if household.oversize == 'trim' else 'left out'}. {holds}"
+    )
+
+
 def caveats(study: StudyConfig, name: str) -> list[str]:
     """What every guarantee on this dataset leaves unprotected."""
     dataset = study.dataset(name)
@@ -136,6 +150,10 @@ def caveats(study: StudyConfig, name: str) -> list[str]:
             f"Filters define the dataset before any mechanism sees it ({'; '.join(filters)}). "
             "The guarantee is for neighbours of the filtered dataset."
         )
+    if (household := dataset.household) and household.oversize != "refuse":
+        notes.append(_on_oversize(household, dataset.unit))
+    if household and household.group_quarters and dataset.unit == "household":
+        notes.append("Each person in group quarters is protected alone, as a household of one.")
     if is_simulated(study, name):
         notes.append("The data is simulated.")
     return notes

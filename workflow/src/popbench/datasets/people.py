@@ -136,4 +136,7 @@ def encode(
     if schema.weight is None:
         return people if counts is None else replace(people, count=counts)
     table, place = weights.of(kept)
-    return replace(people, weight=read_banded_weights(table, schema.weight, weights.path)[place])
+    weight = read_banded_weights(table, schema.weight, weights.path)[place]
+    if dataset.household:
+        reader.check_weights(weight, kept)
+    return replace(people, weight=weight)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from popbench.config.dataset import DatasetConfig
 from popbench.config.table_source import TableSource
-from popbench.data.encoding import encode_people
+from popbench.data.encoding import encode_records, record_columns
 from popbench.data.hierarchy import Hierarchy
 from popbench.data.labels import meaning
 from popbench.data.population import Population
@@ -100,7 +100,8 @@ def with_prior(people: Population, dataset: DatasetConfig) -> Population:
 def _read_prior(path: str, schema: Schema, count: str | None) -> Population:
     levels = schema.hierarchy.columns
     optional = [*levels, *filter(None, [count, schema.weight.column if schema.weight else None])]
-    table = read_table(path, [feature.name for feature in schema.features], optional=optional)
+    features, of_households = record_columns(schema)
+    table = read_table(path, features, optional=[*optional, *of_households])
     if count and count in table:
         table = expand_counts(table, counts_of(table, count, path), path)
     if not len(table):
@@ -108,8 +109,11 @@ def _read_prior(path: str, schema: Schema, count: str | None) -> Population:
     depth = next((d for d, column in enumerate(levels) if column not in table), len(levels))
     tops = Hierarchy.from_leaves(levels[:depth], (leaf[:depth] for leaf in schema.hierarchy.leaves))
     own = Schema(schema.features, tops, impossible=schema.impossible, weight=schema.weight)
+    if schema.households:
+        own = replace(own, household_column=schema.household_column, households=schema.households)
+        own = replace(own, max_household_size=schema.max_household_size)
     fix = "A prior keeps to the dataset's values and regions; its region columns may be left out."
-    prior = encode_people(table, own, path, fix)
+    prior = encode_records(table, own, path, fix)
     check_constraints(table, prior, path)
     if schema.weight and schema.weight.column in table:
         prior = replace(prior, weight=read_weights(table, schema.weight.column, path))

@@ -36,7 +36,8 @@ def build_schema(dataset: DatasetConfig) -> Schema:
         "Values of all features", sum(schema.sizes), limits.VALUES_IN_ALL, "Group some of them."
     )
     if dataset.weight:
-        schema = replace(schema, weight=Weighting(dataset.weight.column, (*dataset.weight.bins,)))
+        column, bins = dataset.weight.column, tuple(dataset.weight.bins)
+        schema = replace(schema, weight=Weighting(column, bins, column in shared))
     schema = with_constraints(schema, dataset)
     if schema.households is None:
         return schema

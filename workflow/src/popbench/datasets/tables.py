@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from popbench import limits
 from popbench.config.base import Conditions
 from popbench.config.tables import TableConfig
-from popbench.data.households import both, negations
-from popbench.data.rules import rules_of
+from popbench.data.households import both, is_only_outside, negations
 from popbench.data.schema import Query, Schema
 from popbench.datasets.hierarchies import depth_of
 from popbench.errors import PopbenchError
@@ -76,11 +75,8 @@ def _of_heads(schema: Schema, features: list[int], universe: Query, place: str) 
                 f"`household.derived`, add `head_{name}: {{of_head: {name}}}` and use that; or, "
                 f"if all members share '{name}', list it under `household.features`."
             )
-    unused = tuple(
-        blank
-        for blank in households.blanks
-        if blank[0] in features and not rules_of(schema).allows(both(households.head, (blank,)))
-    )
+    blanks = [(f, codes) for f, codes in households.blanks if f in features]
+    unused = tuple((f, codes) for f, codes in blanks if is_only_outside(schema, f, codes[0]))
     universe = both(universe, households.head, *negations(schema, unused))
     if not all(codes for _, codes in universe):
         raise PopbenchError(f"{place} counts households, but its universe holds none. Correct it.")

@@ -58,15 +58,16 @@ class SyntheticFile(Mechanism):
     def run(
         self, population: Population, workload: Workload, ledger: Ledger, rng: np.random.Generator
     ) -> Output:
-        from popbench.data.encoding import encode_people
+        from popbench.data.encoding import encode_records, record_columns
         from popbench.data.weights import read_weights
         from popbench.io.tables import read_table
 
         schema, path = population.schema, self._file_for(ledger.budget.epsilon)
-        columns = [*schema.hierarchy.columns, *(feature.name for feature in schema.features)]
+        features, optional = record_columns(schema)
+        optional += [schema.weight.column] if schema.weight else []
         fix = "A synthetic file must keep to the dataset's schema."
-        table = read_table(path, columns, optional=[schema.weight.column] if schema.weight else [])
-        records = encode_people(table, schema, path, fix)
+        table = read_table(path, [*schema.hierarchy.columns, *features], optional=optional)
+        records = encode_records(table, schema, path, fix)
         if schema.weight and schema.weight.column in table:
             records = replace(records, weight=read_weights(table, schema.weight.column, path))
         theirs, ours = (int(one_way_marginals(p)[-1].sum()) for p in (records, population))

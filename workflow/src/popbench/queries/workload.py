@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from popbench.data.households import without_head
 from popbench.data.schema import Condition, Query, Schema, query_from_json
 from popbench.queries.tables import Table
 
@@ -69,12 +70,19 @@ class Workload:
 
     def describe(self, index: int) -> str:
         """One query in the user's own words."""
-        parts = []
-        for position, codes in self.queries[index]:
+        parts, query = [], self.queries[index]
+        of_households = query in self._cells_of_households
+        for position, codes in without_head(self.schema, query) if of_households else query:
             feature = self.schema.features[position]
             labels = " or ".join(feature.labels[code] or "(blank)" for code in codes)
             parts.append(f"{feature.name} = {labels}")
+        if of_households:
+            return f"households with {' & '.join(parts)}" if parts else "households"
         return " & ".join(parts) or "everyone"
+
+    @cached_property
+    def _cells_of_households(self) -> set[Query]:
+        return {cell for t in self.tables if t.counts == "households" for cell in t.cells}
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the schema."""

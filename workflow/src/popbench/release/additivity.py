@@ -14,6 +14,7 @@ from popbench.queries.derivation import common_table, derive
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 from popbench.release.contents import Contents
+from popbench.release.households import faults_of_records, members_and_bounds
 
 _MOST_SENTENCES = 5  # of each kind
 _MOST_UNNAMED = 50  # whole tables among loose queries; pairs of them grow quickly
@@ -24,6 +25,7 @@ _KINDS = {
     "tables": "Counts that two tables share differ",
     "counts": "The table's file and counts.csv differ",
     "records": "Counts differ from those of the synthetic records",
+    "households": "The people do not fit the sizes of their households",
 }
 
 _Comparison = tuple[str, str, np.ndarray, np.ndarray]  # a kind, a place, and what should be equal
@@ -56,7 +58,8 @@ def check_additivity(contents: Contents) -> Additivity:
     counts_of_records = contents.records is not None and not found["records"]
     if not counts_of_records:
         compare(_pairs_of_tables(contents))
-    faults = []
+    compare(("households", *each) for each in members_and_bounds(contents))
+    faults = faults_of_records(contents.records)
     for kind, sentences in found.items():
         faults += [sentence for _, sentence in sorted(sentences, reverse=True)[:_MOST_SENTENCES]]
         if (more := len(sentences) - _MOST_SENTENCES) > 0:

@@ -43,7 +43,7 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
         columns |= dict.fromkeys(own, np.ones(len(people), dtype=np.int64))
         columns |= dict.fromkeys(own[:1], pd.factorize(people.household)[0] + 1)
     for feature, codes in zip(schema.features, people.codes, strict=True):
-        if not feature.hidden:
+        if not feature.hidden or people.household is None:
             columns[feature.name] = _in_order(feature.labels)[codes]
     if schema.weight and people.weight is not None:
         whole = people.weight.astype(np.int64)

@@ -23,6 +23,7 @@ def notes_on(contents: MadeContents) -> list[str]:
         *contents.release.cautions,
         *_withheld(contents),
         *_finer_regions(contents),
+        *_households(contents),
         *_summaries(contents),
         *_renamed(contents),
     ]
@@ -35,7 +36,8 @@ def on_records(contents: MadeContents) -> list[str]:
     if contents.records is None or not release.guarantee.ledger:
         return []
     has_all = set(names) <= set(release.measured)
-    tables = [f"'{name}'" for name in release.measured if not (has_all and name in names)]
+    every = [feature.name for feature in contents.schema.features]
+    tables = [f"'{name}'" for name in release.measured if not (has_all and name in every)]
     measured = f"What was measured, with noise: {_some(tables + ['each feature alone'] * has_all)}."
     if not release.measured:
         asked = _some([f"'{table.name}'" for table in contents.workload.tables]) or "its queries"
@@ -82,6 +84,32 @@ def _finer_regions(contents: Contents) -> Iterator[str]:
             f"{listed(coarse)} below the level that is published. The guarantee covers those "
             "counts too, but they may be far from the truth. To withhold them, do not hand out "
             f"{RECORDS}."
+        )
+
+
+def _households(contents: Contents) -> Iterator[str]:
+    schema, records = contents.schema, contents.records
+    if (households := schema.households) is None:
+        return
+    for derived in households.derived:
+        if 0 < derived.at_most < schema.max_household_size:
+            name = schema.features[derived.feature].name
+            yield f"In {name}, {derived.at_most} stands for {derived.at_most} or more."
+    if households.blanks:
+        names = _some([schema.features[feature].name for feature, _ in households.blanks])
+        yield (
+            "People in group quarters are in no household, so tables of households leave them "
+            f"out, and they are blank in {names}."
+        )
+    for mark in (feature.name for feature in schema.features if feature.hidden):
+        yield "A household's head is the member who was listed first."
+        if records is not None and records.household is None:
+            yield f"To count households in {RECORDS}, count the rows that have 1 in '{mark}'."
+    if schema.weight and not schema.weight.per_household:
+        yield (
+            "A household counts for the weight of its head. Its other members have weights of "
+            "their own, so the people in households of one size need not be that size times those "
+            "households."
         )
 
 

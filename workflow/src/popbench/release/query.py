@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from popbench.queries.tables import Table
 from popbench.release.contents import Contents, Figures, TableCounts
 from popbench.release.estimates import changes, counts_in, shares, unbiased_table
 from popbench.release.frames import areas_frame, table_parts
+from popbench.release.households import tables_of_members
 from popbench.release.notes import from_middles
 from popbench.release.stored import (
     COUNTS,
@@ -43,6 +45,7 @@ class Extras:
     areas: tuple[str, str] | None = None  # a file, and its column of areas
     share: bool = False
     since: Path | None = None
+    average_size: bool = False
 
 
 def write_further_table(
@@ -73,6 +76,13 @@ def write_further_table(
         )
         notes += _on_counts(contents, counts, stated)
     added: dict[str, np.ndarray] = {}
+    if extras.average_size:
+        members = _members_in(contents, table, counts.n_nodes)
+        people = (counts_in(areas, contents, members, False) if areas else members).columns()
+        homes = counts.columns()["count"]
+        added |= {"people": people["count"]}
+        added["average_size"] = np.round(people["count"] / np.where(homes > 0, homes, np.nan), 3)
+        notes.append("Average size is people over households, and has no margin of error.")
     if extras.share:
         added |= shares(contents, counts, areas)
         if np.isnan(added["share_low"]).any():
@@ -99,6 +109,19 @@ def write_further_table(
     if not stated.get("for_publication"):
         notes.append(f"The release is not for publication; see {folder / GUARANTEE}.")
     return notes
+
+
+def _members_in(contents: Contents, table: Table, n_nodes: int) -> TableCounts:
+    """The people in each cell of a table of households."""
+    for members in tables_of_members(contents.schema, table):
+        with suppress(PopbenchError):
+            if (counts := further_table(contents, members)).n_nodes == n_nodes:
+                return counts
+    raise PopbenchError(
+        f"The average size needs the people in each cell of '{table.name}', and this release has "
+        f"no records and no table that gives them at its levels. It holds {contents.table_names}. "
+        "Ask for fewer features or a coarser --down-to."
+    )
 
 
 def _opened(
@@ -165,8 +188,9 @@ def asked_table(contents: Contents, text: str | list[str], options: dict[str, ob
     try:
         table = build_table(schema, config)
     except PopbenchError:
-        for table in published if isinstance(text, str) and not given else ():
-            if fold(str(text)) in (fold(table.name), fold(file_stem(table.name))):
+        for table in published if isinstance(text, str) else ():
+            is_named = fold(str(text)) in (fold(table.name), fold(file_stem(table.name)))
+            if is_named and given in ({}, {"counts": table.counts}):
                 return table
         raise
     same = [other.finest(schema) for other in published if other.partition == table.partition]

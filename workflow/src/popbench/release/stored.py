@@ -202,13 +202,13 @@ def read_figures(
 
 def read_records(path: Path, schema: Schema) -> Population:
     hierarchy = schema.hierarchy
-    shown = [feature for feature in schema.features if not feature.hidden]
-    texts = read_texts(path, [*hierarchy.columns, *(feature.name for feature in shown)])
-    codes = [codes_in(texts[feature.name], feature.labels, path) for feature in shown]
     own = [name for name in schema.household_columns if name not in hierarchy.columns]
     household = read_figures(path, own[0]) if own and own[0] in header_of(path) else None
-    if len(shown) < len(schema.features):  # the hidden mark of each household's first member
-        first = np.diff(household, prepend=0) != 0 if household is not None else True
+    shown = [feature for feature in schema.features if not feature.hidden or household is None]
+    texts = read_texts(path, [*hierarchy.columns, *(feature.name for feature in shown)])
+    codes = [codes_in(texts[feature.name], feature.labels, path) for feature in shown]
+    if household is not None and len(shown) < len(schema.features):  # the mark of first members
+        first = np.diff(household, prepend=0) != 0
         codes.append(first & meets(schema, np.array(codes), inside(schema)))
     nodes = nodes_in(texts, schema, len(codes[0]), path, leaves=True)
     region = nodes - (hierarchy.n_nodes - hierarchy.n_leaves)

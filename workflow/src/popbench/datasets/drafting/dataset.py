@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from popbench import limits
+from popbench.data.encoding import household_numbers
 from popbench.datasets.acs.recipes import STATE_FEATURES
 from popbench.datasets.drafting import names, rows, weights
 from popbench.datasets.drafting.columns import Column, all_differ
@@ -24,7 +25,6 @@ from popbench.datasets.drafting.draft import (
 )
 from popbench.datasets.drafting.features import ENOUGH, codebook_feature, covering, draft_feature
 from popbench.datasets.drafting.regions import draft_regions
-from popbench.datasets.households import household_numbers
 from popbench.datasets.people import counts_of
 from popbench.errors import PopbenchError
 from popbench.progress import with_progress

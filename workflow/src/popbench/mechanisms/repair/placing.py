@@ -53,11 +53,18 @@ def with_whole_weights(
     wanted: np.ndarray | None = None,
 ) -> Population:
     """Round weights without bias, to each node's total if given. Those that reach 0 are dropped."""
-    assert records.weight is not None
+    schema, home, rows = records.schema, records.household, records
+    spread = np.arange(len(records))
+    if node is None and home is not None and schema.weight and schema.weight.per_household:
+        _, first, spread = np.unique(home, return_index=True, return_inverse=True)
+        rows = records.take(first)  # a household's weight is rounded once, for all its members
+    assert rows.weight is not None
     if node is None or wanted is None:
-        node, wanted = np.zeros_like(records.region), np.rint([records.weight.sum()])
-    whole = _shared_evenly(records, records.weight, node, wanted, rng)
-    return replace(records, weight=whole).take(np.flatnonzero(whole))
+        node, wanted = np.zeros_like(rows.region), np.rint([rows.weight.sum()])
+    whole = _shared_evenly(rows, rows.weight, node, wanted, rng)[spread]
+    # A member of weight 0 stays, so that the household is whole.
+    kept = np.isin(home, home[whole > 0]) if schema.households and home is not None else whole
+    return replace(records, weight=whole).take(np.flatnonzero(kept))
 
 
 def _shared_evenly(

@@ -18,7 +18,10 @@ def banded_schema(schema: Schema) -> Schema:
     """Exact totals are of weighted people, so they say nothing of the number of rows."""
     assert schema.weight is not None
     labels = tuple(itertools.starmap(bin_label, itertools.pairwise(schema.weight.bins)))
-    features = (*schema.features, Feature(schema.weight.column, labels))
+    features = (
+        *schema.features,
+        Feature(schema.weight.column, labels, schema.weight.per_household),
+    )
     return replace(schema, features=features, weight=None, exact_depth=None)
 
 

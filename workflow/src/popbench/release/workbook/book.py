@@ -104,6 +104,8 @@ def _reading_notes(stated: dict[str, Any], tables: Sequence[TableCounts]) -> lis
             "Yes. Each total is the sum of its cells, each region is the sum of its parts, and "
             "a count that two tables share is the same in both."
         )
+        if any(counts.table.counts == "households" for counts in tables):
+            text += " The numbers of people fit the numbers and sizes of the households."
         notes = [(heading, text)]
     if any(counts.interval for counts in tables):
         text = (

@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 
 from popbench.common.wording import in_full, listed
+from popbench.data.households import inside, is_only_outside, without_head
 from popbench.data.labels import bin_edges
 from popbench.data.schema import Condition, Schema
 from popbench.queries.conditions import BLANK, amounts
-from popbench.queries.tables import Table
+from popbench.queries.tables import Axis, Table
 
 COVER = "About"
 # Excel holds 1,048,576 rows, but a workbook of more cells than this is slow to write and open.
@@ -80,8 +81,9 @@ def table_title(schema: Schema, table: Table) -> str:
     parts = [("", axis.feature) for axis in table.shown.axes]
     if (summary := table.summary) and not summary.shown:
         parts.insert(0, (" and ".join(summary.statistics) + " ", table.axes[summary.axis].feature))
-    if table.name == " by ".join(word + schema.features[f].name for word, f in parts):
-        return " by ".join(word + heading(schema, f) for word, f in parts)
+    first = ["households"] * (table.counts == "households" and table.shown is table)
+    if table.name == " by ".join(first + [word + schema.features[f].name for word, f in parts]):
+        return " by ".join(first + [word + heading(schema, f) for word, f in parts])
     return table.name
 
 
@@ -90,9 +92,35 @@ def readable(label: str) -> str:
     return _range(*edges) if (edges := bin_edges(label)) else label
 
 
+def axis_labels(schema: Schema, axis: Axis) -> list[str]:
+    feature = schema.features[axis.feature]
+    return [
+        _value(schema, axis.feature, codes[0])
+        if len(codes) == 1 and label == (feature.title(codes[0]) or BLANK)
+        else readable(label)
+        for codes, label in zip(axis.groups, axis.labels, strict=True)
+    ]
+
+
+def _value(schema: Schema, index: int, code: int) -> str:
+    feature = schema.features[index]
+    if not feature.title(code) and is_only_outside(schema, index, code):
+        return "Not in a household"
+    for derived in schema.households.derived if schema.households else ():
+        is_capped = derived.feature == index and 0 < derived.at_most < schema.max_household_size
+        if is_capped and feature.title(code) == str(derived.at_most):
+            return f"{derived.at_most} or more"
+    return readable(feature.title(code)) or BLANK
+
+
 def universe_text(schema: Schema, table: Table) -> str:
-    conditions = [_condition(schema, condition) for condition in table.universe]
-    return f"People with {'; '.join(conditions)}" if conditions else "All people"
+    who, stated = table.counts, table.universe
+    if who == "households":
+        stated = without_head(schema, stated)
+    elif schema.households and schema.households.outside and set(inside(schema)) <= set(stated):
+        who, stated = "people in households", tuple(c for c in stated if c not in inside(schema))
+    conditions = "; ".join(_condition(schema, condition) for condition in stated)
+    return f"{who.capitalize()} with {conditions}" if conditions else f"All {who}"
 
 
 def _condition(schema: Schema, condition: Condition) -> str:
@@ -106,7 +134,7 @@ def _condition(schema: Schema, condition: Condition) -> str:
             return f"{name} {_range(low, math.inf if is_top else high)}"
     others = [code for code in range(len(feature.labels)) if code not in set(codes)]
     named = others if 0 < len(others) < len(codes) else codes
-    labels = [readable(feature.title(code)) or BLANK for code in named]
+    labels = [_value(schema, condition[0], code) for code in named]
     if named is others:
         return f"{name} other than {listed(labels)}"
     return f"{name} {' or '.join(labels)}"

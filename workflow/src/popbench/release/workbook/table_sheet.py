@@ -21,9 +21,9 @@ from popbench.release.summaries import column_names
 from popbench.release.workbook.layout import (
     COVER,
     axis_across,
+    axis_labels,
     heading,
     level_name,
-    readable,
     table_title,
     universe_text,
 )
@@ -134,7 +134,7 @@ def write_table_sheet(
         return
     across = axis_across(counts.table, counts.interval is not None)
     down = [axis for position, axis in enumerate(table.axes) if position != across]
-    labels = [[*map(readable, axis.labels), *[TOTAL] * table.margins] for axis in down]
+    labels = [[*axis_labels(schema, axis), *[TOTAL] * table.margins] for axis in down]
     stubs = list(itertools.product(*labels))
     depth = int(schema.hierarchy.depths[counts.n_nodes - 1])
     blank = blank_region(schema.hierarchy)
@@ -212,7 +212,7 @@ def _columns(counts: TableCounts, across: int | None) -> list[_Column]:
     heads: list[tuple[str, ...]] = [()]
     if across is not None:
         axis = table.axes[across]
-        labels = [*map(readable, axis.labels), *[TOTAL] * table.margins]
+        labels = [*axis_labels(schema, axis), *[TOTAL] * table.margins]
         heads = [(heading(schema, axis.feature), label) for label in labels]
     summary, columns = counts.table.summary, []
     parts = [part for part in _PARTS if part in numbers]
