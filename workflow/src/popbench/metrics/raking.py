@@ -44,6 +44,7 @@ def _rake(
             else:
                 t = 2 * total / max(root + known, _LEAST)
             for entry in range(starts[row], starts[row + 1]):
-                if unknown[cell := members[entry]]:
+                cell = members[entry]
+                if unknown[cell]:
                     factor = t if signs[entry] > 0 else 1 / max(t, _LEAST)
                     values[cell] = max(values[cell] * factor, _LEAST)
