@@ -6,6 +6,7 @@ import os
 from popbench.errors import PopbenchError
 
 _PINS = ("sheet", "encoding", "separator", "decimal", "header_line")
+_OF_HOUSEHOLDS = ("household_file", "head", "group_quarters")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a column of regions; repeat it for each level, from coarse to fine",
     )
     add("--out", required=True, metavar="CONFIG", help="the new YAML file")
-    add("--household", metavar="COL", help="the column that identifies households")
+    add(
+        "--household",
+        action="append",
+        default=[],
+        metavar="COL",
+        help="the column that identifies households; repeat it if several do together",
+    )
+    add("--household-file", metavar="FILE", help="a second file, with a row for each household")
+    add(
+        "--head",
+        nargs="+",
+        metavar=("COL", "VALUE"),
+        help="the column and the value that mark a household's head (default: guessed)",
+    )
+    add(
+        "--group-quarters",
+        nargs="+",
+        metavar=("COL", "VALUE"),
+        help="the column and the values that mark people who are in no household",
+    )
     add(
         "--unit",
         choices=["person", "household"],
@@ -67,6 +87,15 @@ def main(arguments: argparse.Namespace) -> None:
         raise PopbenchError("Give --region COL for each level of regions, from coarse to fine.")
     if arguments.unit == "household" and not arguments.household:
         raise PopbenchError("`--unit household` needs `--household COL`.")
+    for key in _OF_HOUSEHOLDS:
+        flag, given = f"--{key.replace('_', '-')}", getattr(arguments, key)
+        if given and not arguments.household:
+            raise PopbenchError(f"`{flag}` needs `--household COL`.")
+        if isinstance(given, list) and len(given) < 2:
+            raise PopbenchError(
+                f"`{flag}` needs a column and then a value, as in `{flag} relation 1`."
+            )
+    head, outside = (m and (m[0], m[1:]) for m in (arguments.head, arguments.group_quarters))
     choices = Choices(
         regions=arguments.region,
         household=arguments.household,
@@ -76,6 +105,9 @@ def main(arguments: argparse.Namespace) -> None:
         features=arguments.feature,
         codebook=None if arguments.codebook is None else read_codebook(arguments.codebook),
         region_list=arguments.region_list,
+        household_file={"path": arguments.household_file} if arguments.household_file else None,
+        head=head,
+        group_quarters=outside,
     )
     pins = {key: getattr(arguments, key) for key in _PINS}
     print(write_draft(arguments.data, choices, pins, out))
@@ -85,7 +117,7 @@ def _draft_census(arguments: argparse.Namespace) -> str:
     from popbench.datasets.redistricting_draft import write_redistricting_draft
 
     roles = ("region", "household", "count", "weight", "feature", "codebook", "region_list")
-    for key in (key for key in (*roles, *_PINS) if getattr(arguments, key)):
+    for key in (key for key in (*roles, *_OF_HOUSEHOLDS, *_PINS) if getattr(arguments, key)):
         flag = f"--{key.replace('_', '-')}"
         raise PopbenchError(f"The Census's zip has its own layout and columns. Drop {flag}.")
     return write_redistricting_draft(arguments.data, arguments.out)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from popbench.data.households import is_only_outside
 from popbench.data.schema import Query, Schema
 from popbench.queries.tables import Axis, Table
 
@@ -63,7 +64,12 @@ def tables_among(schema: Schema, queries: Iterable[Query]) -> list[Table]:
 
 
 def _groups(schema: Schema, table: Table, feature: int) -> Groups:
-    return table.partition.get(feature) or (tuple(range(schema.sizes[feature])),)
+    if feature in table.partition:
+        return table.partition[feature]
+    codes = tuple(range(schema.sizes[feature]))
+    if table.counts == "households" and is_only_outside(schema, feature, codes[-1]):
+        return (codes[:-1],)  # as the table's axes leave out the blank that no head can have
+    return (codes,)
 
 
 def _members(wide: Groups, narrow: Groups) -> list[list[int]] | None:

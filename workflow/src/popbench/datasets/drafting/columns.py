@@ -41,6 +41,7 @@ class Column:
     table: pd.DataFrame
     name: str
     people: np.ndarray | None = None  # for each row, in a table of cells
+    is_age: bool = False  # though its name does not say so
 
     @property
     def codes(self) -> np.ndarray:

@@ -1,6 +1,5 @@
 """What a table suggests for a dataset's block of the config, and why a column is left out."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,8 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from popbench import limits
-from popbench.data.encoding import household_numbers
 from popbench.datasets.acs.recipes import STATE_FEATURES
 from popbench.datasets.drafting import names, rows, weights
 from popbench.datasets.drafting.columns import Column, all_differ
@@ -19,18 +16,17 @@ from popbench.datasets.drafting.draft import (
     Choices,
     Draft,
     Drafted,
-    DraftedHousehold,
     LeftOut,
     Remarks,
 )
 from popbench.datasets.drafting.features import ENOUGH, codebook_feature, covering, draft_feature
+from popbench.datasets.drafting.households import Homes
 from popbench.datasets.drafting.regions import draft_regions
 from popbench.datasets.people import counts_of
 from popbench.errors import PopbenchError
 from popbench.progress import with_progress
 
 _A_COUNT = "it looks like a count of people; see --count"
-_PUBLIC_HOUSEHOLD_SIZE = 20  # the most that the Census's files hold
 _MOST_FEATURES = 40
 
 
@@ -48,13 +44,19 @@ def draft_dataset(table: pd.DataFrame, source: dict[str, Any], choices: Choices)
     reasons = _reasons_from_rows(free, region, choices, remarks, is_cells=bool(count))
     if choices.codebook is not None:
         reasons = {}
-    free = [column for column in free if column.name != choices.household]
+    free = [column for column in free if column.name not in choices.household]
+    homes = Homes(columns, choices, path, remarks) if choices.household else None
+    age = homes.find_age(free) if homes and homes.has_heads else None
+    free = [replace(column, is_age=True) if column.name == age else column for column in free]
+    reasons |= dict(homes.reasons(free) if homes else ())
     found = weights.find_weights([c for c in free if c.name not in choices.features], choices)
     reasons |= {name: weights.REASONS[role] for name, role in found.items()}
     weight = choices.weight if count else weights.choose_weight(found, choices, remarks)
     free = [column for column in free if column.name != weight]
 
-    features, left_out = _choose_features(free, reasons, region, choices, path)
+    features, left_out = _choose_features(
+        free, reasons, region, choices, path, homes.needed if homes else ()
+    )
     if choices.codebook is not None:
         features = {name: covering(f, columns[name], remarks) for name, f in features.items()}
     if count:
@@ -65,7 +67,7 @@ def draft_dataset(table: pd.DataFrame, source: dict[str, Any], choices: Choices)
         weights.remark_on_unknown_weights(
             [columns[n] for n in features if features[n].bins], remarks
         )
-    household = _household(columns, list(features), choices, path, remarks)
+    household = homes.drafted(features, age, weight) if homes else None
     unit_size = household.max_size if household and household.unit == "household" else 1
     n_people = columns[choices.regions[0]].n_people
     if _A_COUNT not in left_out.values():
@@ -77,6 +79,7 @@ def draft_dataset(table: pd.DataFrame, source: dict[str, Any], choices: Choices)
         features=features,
         left_out=left_out,
         household=household,
+        age=age,
         weight=weights.draft_weight(columns[weight], choices, path, remarks) if weight else None,
         remarks=remarks,
     )
@@ -129,38 +132,17 @@ def _refuse_units_row(table: pd.DataFrame, path: str) -> None:
         )
 
 
-def _household(
-    columns: dict[str, Column], features: list[str], choices: Choices, path: str, remarks: Remarks
-) -> DraftedHousehold | None:
-    if (name := choices.household) is None:
-        return None
-    household = household_numbers([columns[name].table], [name])[0] + 1
-    sizes = np.bincount(household, columns[name].people)
-    largest = int(sizes.max())
-    fix = "Name the column that identifies each household."
-    limits.check(f"People in one '{name}' of {path}", largest, limits.HOUSEHOLD_SIZE, fix)
-    if choices.codebook is not None:
-        if largest <= _PUBLIC_HOUSEHOLD_SIZE:
-            return DraftedHousehold(name, _PUBLIC_HOUSEHOLD_SIZE, [], choices.unit)
-        remarks.from_rows.append(f"`max_size` had to be raised above {_PUBLIC_HOUSEHOLD_SIZE}")
-    shared = []
-    if np.count_nonzero(sizes > 1) >= ENOUGH:
-        shared = [feature for feature in features if columns[feature].is_constant_within(household)]
-    # Where households are protected, noise grows with the largest size.
-    size = largest if choices.unit == "household" else max(10, 5 * math.ceil(largest / 5))
-    return DraftedHousehold(name, size, shared, choices.unit)
-
-
 def _choose_features(
     columns: Sequence[Column],
     reasons: dict[str, str],
     region: np.ndarray,
     choices: Choices,
     path: str,
+    needed: Sequence[str],
 ) -> tuple[dict[str, Drafted], dict[str, str]]:
     features, left_out = {}, {}
     for column in with_progress(columns, "Drafting features"):
-        name, is_wanted = column.name, column.name in choices.features
+        name, is_wanted = column.name, column.name in (*choices.features, *needed)
         found: Drafted | LeftOut
         if choices.features and not is_wanted:
             found = LeftOut("not named by --feature")
@@ -185,7 +167,9 @@ def _choose_features(
             "person, with a column of categories or numbers beside the region."
         )
     if not choices.features:
-        for name in sorted(features, key=_is_unfamiliar)[_MOST_FEATURES:]:
+        for name in sorted(features, key=lambda n: (n not in needed, _is_unfamiliar(n)))[
+            _MOST_FEATURES:
+        ]:
             del features[name]
             left_out[name] = f"a first study keeps to {_MOST_FEATURES} features"
     return features, left_out

@@ -1,8 +1,11 @@
 """What `init` is asked, what it makes of a file, and the workloads of a first study."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from popbench.datasets.codebooks import Codebook
 from popbench.datasets.drafting import names
@@ -19,13 +22,19 @@ class Choices:
     """What the user said. Names are those of the file's columns."""
 
     regions: Sequence[str]
-    household: str | None = None
+    household: Sequence[str] = ()
     unit: str = "person"
     count: str | None = None
     weight: str | None = None
     features: Sequence[str] = ()  # keep these and no others
     codebook: Codebook | None = None
     region_list: str | None = None
+    household_file: dict[str, Any] | None = None  # its path and pins
+    head: tuple[str, list[str]] | None = None  # a column and values
+    group_quarters: tuple[str, list[str]] | None = None
+    # Found once the household file is joined: its own columns, and who has no row in it.
+    of_households: Sequence[str] = ()
+    without_row: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -49,10 +58,12 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class DraftedHousehold:
-    column: str
+    columns: Sequence[str]
     max_size: int
     features: list[str]
     unit: str
+    keys: dict[str, Any] = field(default_factory=dict)  # further ones, where it has heads
+    derived: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -87,14 +98,25 @@ class Draft:
     household: DraftedHousehold | None = None
     weight: DraftedWeight | None = None
     is_public: bool = False
+    age: str | None = None  # where households have heads
     remarks: Remarks = field(default_factory=Remarks)
 
 
 def draft_tables(draft: Draft) -> list[list[str]]:
     """Age by sex if the file has them, then other features by the smallest of those two."""
     sizes = {name: feature.size for name, feature in draft.features.items()}
+    age, shared = (
+        draft.age,
+        draft.household.features if draft.household and draft.household.derived else [],
+    )
     ranked = sorted(
-        sizes, key=lambda n: (sizes[n] > _READABLE, n not in names.SEX, n not in names.AGE)
+        sizes,
+        key=lambda n: (
+            sizes[n] > _READABLE,
+            n not in names.SEX,
+            n != age and n not in names.AGE,
+            n in shared,
+        ),
     )
     across, *others = ranked[: _TABLES + 1]
     tables: dict[str, list[str]] = {}
@@ -103,6 +125,21 @@ def draft_tables(draft: Draft) -> list[list[str]]:
         table = [name, across] if fits else [name]
         tables.setdefault(file_stem(" by ".join(table)).casefold(), table)
     return list(tables.values()) or [[across]]
+
+
+def draft_household_tables(draft: Draft) -> list[dict[str, Any]]:
+    """Households by size and by their own features, and the people in them by the same."""
+    if draft.household is None or not draft.household.derived:
+        return []
+    size, *others = draft.household.derived
+    sizes = {name: feature.size for name, feature in draft.features.items()}
+    shared = [name for name in draft.household.features if sizes.get(name, math.inf) <= _READABLE]
+    shared.sort(key=lambda name: (bool(draft.features[name].bins), sizes[name]))
+    first, *further = [[name] for name in shared[:2]] or [[]]
+    tables = [
+        {"by": by, "counts": "households"} for by in ([*first, size], others[::-1], *further) if by
+    ]
+    return [*tables, {"by": [*first, size], "name": " by ".join(["people", *first, size])}]
 
 
 def draft_random_cells(draft: Draft) -> tuple[int, int]:

@@ -129,7 +129,8 @@ def _binned(column: Column) -> Drafted:
     values = [*codes, *usual_spellings(column.texts[is_apart], column.counts[is_apart])]
     notes = [f"{listed(codes)} kept apart, as likely no answer or a top code"] if codes else []
 
-    bins = quantities.age_bins(numbers, counts) if column.name in names.AGE else None
+    is_age = column.is_age or column.name in names.AGE
+    bins = quantities.age_bins(numbers, counts) if is_age else None
     if bins is None and len(numbers) > 1 and quantities.has_many_zeros(numbers, counts):
         values.append("0")
         bins = quantities.round_bins(numbers[numbers != 0], counts[numbers != 0])
@@ -138,7 +139,7 @@ def _binned(column: Column) -> Drafted:
             bins = sorted({1, *bins[1:]})
     if bins is None:
         bins = quantities.round_bins(numbers, counts)
-    if is_whole and column.name not in names.AGE and column.name not in names.AMOUNT:
+    if is_whole and not is_age and column.name not in names.AMOUNT:
         notes.append("if the numbers are codes, list them under `values` instead")
     return Drafted(bins, in_order(list(set(values))), column.has_blanks, "; ".join(notes))
 

@@ -84,6 +84,9 @@ PERSON_ID = Kind(
     r"|pidp|xwaveid|seqn|subject|respondent|participant|patient|person|individual"
 )
 ID = Kind(r"(.*_)?(id|uuid|guid|key)|id_.*|id(no|num|code)|nr|index|rownames|column_1|unnamed_0")
+RELATION = Kind(
+    r".*(relat|relsh|parent[ae]s|parente|verwandt|stellung|pokrew|kinship).*|rel[pt]?|rel_.*|lien.*"
+)
 PLACE_IN_HOUSEHOLD = Kind("sporder|pernum|line_?no")
 POSTAL = Kind(r"(.*_)?(zip|zip_?code|post(al)?_?code|plz|cep|fips|geoid)")
 CODE = Kind(

@@ -29,7 +29,7 @@ def find_repeats(
     sexes = [column for column in columns if column.name in names.SEX]
     found = {}
     for column in columns:
-        is_chosen = column.name == choices.household
+        is_chosen = column.name in choices.household
         if is_chosen and choices.unit == "household":
             return {}
         if kind := _kind_of_group(column, waves, region):
@@ -49,7 +49,9 @@ def find_repeats(
             + moves
             * (share_constant(region[key.is_filled], key.codes[key.is_filled]) < 1)
         )
-    elif name := next((n for n in found if found[n] == "group" and n != choices.household), None):
+    elif name := next(
+        (n for n in found if found[n] == "group" and n not in choices.household), None
+    ):
         remarks.warnings.append(
             f"Several rows share one {name}. If they are a household, give `--household {name}`. "
             "If they are one person, as in a panel, people repeat and the guarantee would not "

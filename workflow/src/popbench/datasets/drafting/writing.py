@@ -3,10 +3,12 @@
 import re
 import shlex
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import pandas as pd
 
 from popbench.common.wording import counted, listed, shortened
 from popbench.config.loading import load_config
@@ -17,9 +19,11 @@ from popbench.datasets.drafting.draft import (
     Choices,
     Draft,
     Drafted,
+    draft_household_tables,
     draft_random_cells,
     draft_tables,
 )
+from popbench.datasets.drafting.households import joined
 from popbench.datasets.sources import load_population
 from popbench.errors import PopbenchError
 from popbench.io.columns import choose_columns
@@ -31,6 +35,10 @@ _MOST_LINES = 8
 _LONGEST_TITLE = 60  # a longer description stays a comment, since it would not fit a heading
 _WIDTH = 96
 _NO_WRAPPING = 2**30
+_HOUSEHOLD_COMMENTS = {
+    "oversize": "  # a larger household keeps its head and its next members",
+    "file": "  # as private as the person file",
+}
 
 
 def write_draft(path: str, choices: Choices, given_pins: dict[str, Any], out: str | Path) -> str:
@@ -44,28 +52,63 @@ def write_draft(path: str, choices: Choices, given_pins: dict[str, Any], out: st
 
 
 def _draft(path: str, choices: Choices, given_pins: dict[str, Any]) -> Draft:
-    roles = [*choices.regions, choices.household, choices.count, choices.weight, *choices.features]
+    # A region may be one of several columns that name a household.
+    own = [name for name in choices.household if name not in choices.regions] or choices.household
+    roles = [*choices.regions, *own, choices.count, choices.weight, *choices.features]
     named = [name for name in roles if name is not None]
-    found = infer_pins(path, named, **given_pins)
-    pins = replace(TableSource(path=path, **found).pins, use="draft")
-    table = read_table(path, optional=named, pins=pins)
-    positions = choose_columns(list(table), named, (), path)
-    if len(set(positions.values())) < len(named):
+    marks = [mark for mark in (choices.head, choices.group_quarters) if mark]
+    if file := choices.household_file:
+        table, found = _read(path, choices.household, given_pins)
+        alike = {key: given_pins.get(key) for key in ("encoding", "separator", "decimal")}
+        homes, pins = _read(file["path"], choices.household, alike)
+        table, homes = (
+            _with_keys(*each, choices.household) for each in [(table, path), (homes, file["path"])]
+        )
+        choices, columns = replace(choices, household_file=file | pins), list(table)
+        table, without_row = joined(table, homes, choices)
+        further = [name for name in table if name not in columns]
+        choices = replace(choices, of_households=further, without_row=without_row)
+    else:
+        table, found = _read(path, named, given_pins)
+    positions = choose_columns(list(table), [*named, *(name for name, _ in marks)], (), path)
+    if len({positions[name] for name in named}) < len(named):
         raise PopbenchError(
             "One column is named twice among --region, --household, --count, --weight and "
             "--feature. Keep one."
         )
     header: dict[Any, str] = {name: table.columns[place] for name, place in positions.items()}
+    head, group_quarters = (
+        mark and (header[mark[0]], mark[1]) for mark in (choices.head, choices.group_quarters)
+    )
     choices = replace(
         choices,
         regions=[header[name] for name in choices.regions],
         features=[header[name] for name in choices.features],
-        household=header.get(choices.household),
+        household=[header[name] for name in choices.household],
         count=header.get(choices.count),
         weight=header.get(choices.weight),
+        head=head,
+        group_quarters=group_quarters,
     )
     count = {"count": choices.count} if choices.count else {}
     return draft_dataset(table, {"path": path, **count, **found}, choices)
+
+
+def _read(
+    path: str, named: Sequence[str], given_pins: dict[str, Any]
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The whole table, and the pins that it needs."""
+    found = infer_pins(path, named, **given_pins)
+    pins = replace(TableSource(path=path, **found).pins, use="draft")
+    return read_table(path, optional=named, pins=pins), found
+
+
+def _with_keys(table: pd.DataFrame, path: str, keys: Sequence[str]) -> pd.DataFrame:
+    """With the household's columns spelled as on the command line, and so alike in both files."""
+    if not len(table):
+        raise PopbenchError(f"{path} has a header but no rows. Export it again.")
+    positions = choose_columns(list(table), keys, (), path)
+    return table.rename(columns={table.columns[place]: key for key, place in positions.items()})
 
 
 def _summary(draft: Draft, people: int, out: str) -> str:
@@ -100,12 +143,22 @@ def _guesses(draft: Draft) -> Iterator[str]:
         yield f"The file is read with {_flow(pins)}."
     if draft.weight:
         yield f"{draft.weight.column} is the survey weight, so tables and records are weighted."
+    if (household := draft.household) and household.derived:
+        head = household.keys["head"]
+        who = "its first member" if head == "first" else f"the member with {_flow(head)}"
+        yield f"A household's head is {who}. To change that, give `--head COL VALUE`."
+        if isinstance(outside := household.keys.get("group_quarters"), dict):
+            yield f"People with {_flow(outside)} live in group quarters, and so in no household."
+        age = f", with {draft.age} as the age" * (len(household.derived) > 1)
+        yield f"Derived from the members: {listed(household.derived)}{age}."
     binned = {name: feature for name, feature in draft.features.items() if feature.bins}
     if binned:
         yield f"Quantities, cut into bins: {_some(binned)}."
     if apart := [f"{n} ({', '.join(f.values[:6])})" for n, f in binned.items() if f.values]:
         yield f"Values kept apart from the bins: {_some(apart)}."
     yield f"Tables to start from: {_some(' by '.join(table) for table in draft_tables(draft))}."
+    if homes := [t["by"] for t in draft_household_tables(draft) if "counts" in t]:
+        yield f"Tables of households: {_some(map(' by '.join, homes))}."
 
 
 def _left_out(draft: Draft) -> Iterator[str]:
@@ -168,6 +221,7 @@ def _run_section(draft: Draft) -> Iterator[str]:
     for table in draft_tables(draft):
         is_plain = all(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) for name in table)
         yield f"        - {' by '.join(table) if is_plain and len(table) > 1 else _flow(table)}"
+    yield from (f"        - {_flow(entry)}" for entry in draft_household_tables(draft))
     k, queries = draft_random_cells(draft)
     yield "    # Random cells show how well a release answers questions that nobody planned for."
     yield "    # `popbench release --workload tables` spends nothing on them."
@@ -184,13 +238,22 @@ def _dataset_section(draft: Draft) -> Iterator[str]:
         yield "    # `unit: household` protects all the rows of a household, with more noise."
         yield f"    unit: {household.unit}"
         yield "    household:"
-        yield _entry("column", household.column, 6)
+        columns = list(household.columns)
+        yield _entry("column", columns if columns[1:] else columns[0], 6)
         yield f"      max_size: {household.max_size}"
+        for key, value in household.keys.items():
+            yield f"      {key}: {_flow(value)}{_HOUSEHOLD_COMMENTS.get(key, '')}"
         if household.features:
             yield "      # The same for all members:"
             yield _entry("features", household.features, 6)
+        if household.derived:
+            yield "      derived:  # `at_most: 7` makes 7 stand for 7 or more"
+        for name, definition in household.derived.items():
+            yield f"        {_flow(name)}: {_flow(definition)}"
     if weight := draft.weight:
         yield "    # Tables and records are weighted. Delete the next line to count rows instead."
+        if draft.household and weight.column in draft.household.features:
+            yield "    # Then take the weight out of the household's `features` too."
         yield f"    weight: {_flow({'column': weight.column, 'bins': weight.bins})}"
     yield "    hierarchy:  # coarse to fine; `file: regions.csv` can stand in for `values`"
     for column, regions in draft.regions.levels.items():
