@@ -36,6 +36,7 @@ run:
     #       down_to: state # not published for finer regions
     #       priority: 2 # its error counts twice
     #       margins: true # with Total rows
+    #     - {by: [tenure, size], counts: households}
     #     - {name: typical age, by: [sex], mean: age, median: age}
   ## Good enough means that 9 in 10 counts of 100 or more are within 10%. See docs/choosing.md.
   # target: {within: 0.1, min_count: 100, share: 0.9}
@@ -62,11 +63,23 @@ run:
 #       - {column: state, values: [n, s]}
 #       - {column: county, values: {n: [a, b], s: [a, c]}} # by parent
 #       - {column: tract, file: tracts.csv} # from a public table
-#     household: {column: hh, max_size: 10, features: [tenure]} # all members share these features
+#     areas: [{column: district, file: areas.csv}] # geographies that do not nest
+#     household: # docs/data.md
+#       column: hh # or several that name a household together
+#       max_size: 10
+#       oversize: trim # or drop, or refuse
+#       file: homes.csv # private, with one row for each household
+#       features: [tenure] # all members share these
+#       head: {relation: 1} # exactly one member meets this
+#       group_quarters: {relation: 9} # these people are in no household
+#       derived:
+#         size: {members: {}, at_most: 7, title: Household size, labels: {1: Alone}}
+#         head_age: {of_head: age}
 #     features:
 #       sex: {values: [1, 2], labels: {1: Male, 2: Female}}
 #       age: {bins: [0, 16, 65, 110]} # 0 to under 16, 16 to under 65, 65 to under 110
 #       job: {values: [x, y], missing: true} # blank is a value of its own
+#       relation: {values: [1, 2, 3, 9]}
 #       tenure: {values: [own, rent], title: Housing tenure} # its name in the workbook
 #     map_query: {sex: 2} # the count that is scored as a map: docs/maps.md
 #     total_budget: {epsilon: 3, file: spent.json} # caps all releases together: docs/privacy.md

@@ -56,7 +56,7 @@ def test_derived_features_and_tables_are_those_that_pandas_finds():
 
 def test_regions_and_keys_may_be_written_in_either_files_way():
     people = PEOPLE.replace(",region", "").replace(",n,", ",").replace(",s,", ",")
-    population = load(people, HOMES.replace("1,2,s", "1.0,2,s"))
+    population = load(people, HOMES.replace("1,2,s", "1.0,2e+00,s"))
     assert population.region.tolist() == [0, 0, 1]
     assert labels(population, "head_age") == ["[40, 65)", "[40, 65)", "[65, 120)"]
     file = {"path": "homes.csv", "separator": ";", "ignore_leading_zeros": True}
@@ -95,6 +95,13 @@ def test_regions_and_keys_may_be_written_in_either_files_way():
 def test_each_fault_names_its_file_and_line(people, homes, message):
     with pytest.raises(popbench.PopbenchError, match=message):
         load(PEOPLE + people, HOMES + homes)
+
+
+def test_a_shared_feature_that_neither_file_has_names_both():
+    with pytest.raises(
+        popbench.PopbenchError, match=r"Neither homes.csv nor people.csv .* 'tenure'"
+    ):
+        load(homes=HOMES.replace("tenure", "owner"))
 
 
 def test_members_must_agree_where_the_person_file_holds_a_shared_column():

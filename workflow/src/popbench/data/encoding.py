@@ -1,5 +1,6 @@
 """From a table's text to the codes of a schema."""
 
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -16,6 +17,7 @@ from popbench.errors import PopbenchError
 from popbench.io.pins import notes_of
 from popbench.io.tables import parse_cells, rows_at_fault
 
+_POWER = re.compile(r"\d(\.\d+)?[eE]\+\d\d?", re.ASCII)
 _LARGEST_AMOUNT = float(np.finfo(np.float32).max)
 
 
@@ -90,6 +92,10 @@ def household_numbers(
     for column in columns:
         cells = [table[column].astype("category").array for table in tables]
         texts = pd.Index([], dtype="str").append([part.categories.astype("str") for part in cells])
+        if texts.str.contains("+", regex=False).any():  # R writes 100000 as 1e+05
+            texts = texts.map(
+                lambda text: f"{Decimal(text).normalize():f}" if _POWER.fullmatch(text) else text
+            )
         if texts.str.endswith(".0").any():
             texts = texts.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
         if ignore_leading_zeros:

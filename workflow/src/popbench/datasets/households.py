@@ -61,7 +61,8 @@ def left_to_homes(dataset: DatasetConfig, homes: pd.DataFrame | None) -> list[st
     if homes is None or dataset.household is None:
         return []
     added = [GROUP_QUARTERS] * (dataset.household.group_quarters == "no_row")
-    return [column for column in homes if column not in dataset.household.columns] + added
+    columns = dict.fromkeys([*homes, *dataset.household.features, *added])
+    return [column for column in columns if column not in dataset.household.columns]
 
 
 class HouseholdReader:
@@ -160,6 +161,12 @@ class HouseholdReader:
         assert self.config.file is not None
         table, columns, path = self.people.table, self.config.columns, self.config.file.path
         zeros = any(notes_of(part).pins.ignore_leading_zeros for part in (table, homes))
+        for name in self.config.features:
+            if name not in table and name not in homes:
+                raise PopbenchError(
+                    f"Neither {path} nor {self.people.path} has a column '{name}'. Correct the "
+                    "name, or take it out of the config."
+                )
         self.number, theirs = household_numbers([table, homes], columns, zeros)
         listing = Rows(homes, path, np.arange(len(homes)))
         self._refuse_blank(listing, theirs < 0)
