@@ -1,16 +1,19 @@
 """HPD, and the other mechanisms, where households have heads."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import popbench
+from builders import Silent
 from households import survey_study, write_survey
-from popbench.data.households import household_faults, invalid_households
+from popbench.data.households import derive, household_faults, invalid_households
 from popbench.datasets.schemas import build_schema
 from popbench.datasets.workloads import own_workload
 from popbench.mechanisms.hpd import HPDFixed, HPDGen
 from popbench.mechanisms.hpd.roles import ExpectedCounts, RoleRows
-from popbench.mechanisms.hpd.with_heads import Evidence, sample_households
+from popbench.mechanisms.hpd.with_heads import Evidence, sample_households, train
 from popbench.mechanisms.mixture.kernels import softmax
 
 DERIVED = {
@@ -105,3 +108,32 @@ def test_what_hpd_cannot_model_is_refused():
         )
     with pytest.raises(popbench.PopbenchError, match="engine: jax"):
         HPDFixed(engine="jax").check_limits(schema(), None)
+
+
+@pytest.mark.parametrize("measure", ["cell", "table"])
+@pytest.mark.parametrize("unit", ["household", "person"])
+def test_no_neighbour_moves_a_measurement_by_more_than_was_paid_for(unit, measure, tmp_path):
+    write_survey(tmp_path, households=12, outside=1, seed=3)
+    study = survey_study(tmp_path, unit=unit)
+    people = popbench.load_population(study, "d")
+    workload = own_workload(people.schema, study.run.workloads[0])
+    settings = HPDFixed(components=2, rounds=8, steps=1, measure=measure).settings()
+
+    class Scripted(Silent):
+        def select(self, scores, scale):
+            return 7 * len(self.sent) % len(scores)
+
+    def sent(population):
+        ledger = popbench.Ledger(study.dataset("d").budget(1, 5), "zcdp", noise := Scripted())
+        train(population, workload, ledger, np.random.default_rng(0), settings)
+        return noise.sent, [e.sensitivity for e in ledger.entries if "Gaussian" in e.noise]
+
+    leavers = [people.household == home for home in range(13)]
+    if unit == "person":
+        leavers = [np.arange(len(people)) == p for p in np.flatnonzero(people.codes[0] != 0)]
+    (counts, paid), moves = sent(people), []
+    for gone in leavers:
+        rest = people.take(np.flatnonzero(~gone))
+        rest = replace(rest, codes=derive(rest.schema, rest.codes, rest.household))
+        moves.append([np.linalg.norm(a - b) for a, b in zip(counts, sent(rest)[0], strict=True)])
+    assert (np.max(moves, axis=0) <= np.array(paid) + 1e-9).all() and min(paid[2:]) < 2

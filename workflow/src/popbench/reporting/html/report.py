@@ -26,6 +26,7 @@ from popbench.reporting.html.sections import (
     weak_spots,
 )
 from popbench.reporting.html.sections.example import example_section
+from popbench.reporting.html.sections.households import household_tables
 from popbench.reporting.html.sections.summary import summary
 from popbench.reporting.results import read_versioned
 from popbench.reporting.view import StudyView
@@ -72,6 +73,7 @@ def _results(
         "unguaranteed": listed(unguaranteed),
         "figures": {name: draughtsman.draw(chart(view, name)) for name in names},
         "figures_folder": figures.name,
+        "households": household_tables(view),
         "crossings": comparison.crossing_tables(view),
         "about_the_paper": paper.is_about_the_paper(view),
         "accuracy": paper.accuracy_tables(view),

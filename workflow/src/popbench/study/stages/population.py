@@ -25,7 +25,7 @@ def run(plan: StudyPlan, name: str) -> None:
     facts = {
         "rows": len(population),
         "weighted": population.weight is not None,
-        "features": {feature.name: len(feature.labels) for feature in schema.features},
+        "features": {f.name: len(f.labels) for f in schema.features if not f.hidden},
         "levels": list(hierarchy.columns),
         "level_sizes": [level.stop - level.start for level in levels],
         "regions": hierarchy.n_leaves,
