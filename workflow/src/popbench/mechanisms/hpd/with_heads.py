@@ -127,7 +127,9 @@ def train(
         )
         modelled = np.concatenate([block.values(stacked) @ homes for block in blocks])
         errors = np.abs(truth - modelled.astype(np.float64)).sum(axis=1)
-        chosen = ledger.select(errors, to_select, f"round {number}: choose a query", moved.max())
+        # Counts of households are small and cheap to measure, and would else seldom be chosen.
+        scores, most = errors / np.sqrt(moved), math.sqrt(moved.max())
+        chosen = ledger.select(scores, to_select, f"round {number}: choose a query", most)
         rows = table_of.get(asked[chosen], [chosen])
         noisy = measure_possible(
             ledger,
