@@ -38,6 +38,14 @@ run:
     #       margins: true # with Total rows
     #     - {by: [tenure, size], counts: households}
     #     - {name: typical age, by: [sex], mean: age, median: age}
+  ## Attacks on each release, to set beside cell_key, swapping, rounding, suppression and coarsening.
+  # risk:
+  #   known: [age, sex] # and the finest region
+  #   secret: job
+  #   hold_out: 0.1 # the control
+  #   epsilons: [10, 30, 100] # more, for these trials alone
+  #   strengths: {rounding: [3, 5, 10]}
+  #   most_counts: 1000000 # past this, a sample of regions is attacked
   ## Good enough means that 9 in 10 counts of 100 or more are within 10%. See docs/choosing.md.
   # target: {within: 0.1, min_count: 100, share: 0.9}
   # margins: true # score the margins of error: docs/publishing.md

@@ -39,7 +39,7 @@ def _metric(about: str, *shared: Columns, **own: Any) -> ResultTable:
     return replace(table, is_metric=True, optional=True)
 
 
-def _verdicts(about: str, *parts: Columns) -> ResultTable:
+def _optional(about: str, *parts: Columns) -> ResultTable:
     return replace(_table(about, *parts), optional=True)
 
 
@@ -47,6 +47,8 @@ _SCORES = {"mean_abs_error": float, "accuracy": float}
 _SIGNED = {"bias": float, "mean_abs_error": float, "rms_error": float, "coverage": float}
 _WITHHELD = dict.fromkeys(["counts_withheld", "people_withheld", "error_of_rest"], float)
 _WITHHELD |= {"mean_abs_error": float}
+_ATTACK: Columns = {"attack": str, "targets": str}
+_ATTACK |= dict.fromkeys(["success_in", "success_out", "advantage", "low", "high"], float)
 _BIN = {"k": int, "at_most": int, "count": int}
 _AGAINST_TARGET = {"counts": int, "mean_count": float, "mean_abs_error": float}
 _AGAINST_TARGET |= {"large_counts": int, "large_mean_abs_error": float, "large_within": int}
@@ -131,6 +133,19 @@ RESULT_TABLES = {
         {"table": str, "level": str, "region": str, "population": int, "row": str, "column": str},
         {"truth": int, "answer": int, "low": int | None, "high": int | None},
     ),
+    "risk": _optional(
+        "Attacks on the releases, against people who were held out. It needs `run.risk`.",
+        RELEASE,
+        _ATTACK,
+    ),
+    "error_and_risk": _optional(
+        "The same at every strength and ε of `run.risk`, beside the error of each release.",
+        RELEASE,
+        {"strength": float, "configured": bool},
+        _WITHHELD,
+        _ATTACK,
+        {"ceiling": float, "people_in": int, "people_out": int, "regions": int},
+    ),
     "paired_histogram": _table(
         "The first mechanism's absolute error less the second's, answer by answer.",
         {"dataset": str, "first": str, "second": str},
@@ -154,19 +169,19 @@ METRICS = tuple(name for name, table in RESULT_TABLES.items() if table.is_metric
 
 # Worked out from the tables above, by the rule `claims`.
 VERDICTS = {
-    "claims": _verdicts(
+    "claims": _optional(
         "The verdicts on the paper's claims.",
         dict.fromkeys(["claim", "dataset", "draw", "verdict", "firm", "data", "statement"], str),
         {"paper": str, "measure": str, "ours": float, "low": float, "high": float, "seeds": float},
         {"tolerance": str, "detail": str},
     ),
-    "decision": _verdicts(
+    "decision": _optional(
         "Each table and level against the target.",
         dict.fromkeys(["dataset", "workload", "mechanism", "table", "level"], str),
         dict.fromkeys(["large_counts", "smallest_epsilon", "share", "low", "high"], float),
         {"firm": str, "recommended_epsilon": float, "verdict": str},
     ),
-    "mechanism_by_epsilon": _verdicts(
+    "mechanism_by_epsilon": _optional(
         "Each mechanism's mean score at each ε.",
         dict.fromkeys(["dataset", "workload", "split", "metric", "mechanism"], str),
         {"guaranteed": bool, "epsilon": float, "seeds": int},
@@ -241,8 +256,17 @@ MEANINGS = {
     ),
     "row, column": "The label of the first feature, and those of the others.",
     "low, high": (
-        "A count's margin of error in `example_table`. Elsewhere, a 95% interval over seeds."
+        "A count's margin of error in `example_table`. Elsewhere, a 95% interval: over regions "
+        "for an advantage, and otherwise over seeds."
     ),
+    "attack, targets": "`inference` or `reconstruction`, against `all` people or `unique` ones.",
+    "success_in, success_out, advantage": (
+        "How often the attack succeeds on people in the data and on those held out, and the first "
+        "less the second. They are blank if either group is empty."
+    ),
+    "strength, configured": "The method's strength or ε, and whether its options are the config's.",
+    "ceiling": "The most that the guarantee lets any attack's advantage be, on average.",
+    "people_in, people_out, regions": "How many people and finest regions were attacked.",
     "first, second": "The mechanisms of `run.compare`.",
     "draw, asked, queries_in, queries_out": (
         "How queries were drawn, how many were asked for, and how many known and unknown ones "

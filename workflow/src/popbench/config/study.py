@@ -14,6 +14,7 @@ from popbench.config.tables import TableConfig
 from popbench.errors import PopbenchError, suggestion
 from popbench.mechanisms.base import Mechanism
 from popbench.mechanisms.registry import mechanism_class
+from popbench.mechanisms.traditional import Traditional
 
 FORMAT_VERSION = 1
 
@@ -99,6 +100,37 @@ class Target(Section):
     )
 
 
+class RiskConfig(Section):
+    """An attacker who knows each person's finest region and some features, and wants another."""
+
+    known: list[str] = Field(default_factory=list, description="The features that are known.")
+    secret: str = Field(description="The feature to guess.")
+    hold_out: float = Field(
+        0.1, ge=0.01, le=0.5, description="The share of people or households left out as a control."
+    )
+    epsilons: list[Epsilon] = Field(
+        [10.0, 30.0, 100.0],
+        description="More ε for these trials alone, to reach the error of today's methods.",
+    )
+    strengths: dict[str, list[float]] = Field(
+        default_factory=dict, description="The strengths to try, under a method's name."
+    )
+    most_counts: int = Field(
+        1_000_000,
+        ge=1,
+        le=20_000_000,
+        description="With more counts than this to solve for, a sample of regions is attacked.",
+    )
+
+    @model_validator(mode="after")
+    def _check_features(self) -> Self:
+        if self.secret in self.known:
+            raise ValueError(f"the secret '{self.secret}' is also known. Take it out of `known`.")
+        if len(set(self.known)) < len(self.known):
+            raise ValueError("`known` names a feature twice. Name each once.")
+        return self
+
+
 class RunConfig(Section):
     datasets: list[str] = Field(
         ["ny19", "us21"], description="Your own datasets, or built-in ones."
@@ -130,6 +162,9 @@ class RunConfig(Section):
         None, description="The pair in Figure 4: `topdown` and `mst`, or else the first two."
     )
     target: Target = Field(Target(), description="What is good enough.")
+    risk: RiskConfig | None = Field(
+        None, description="Attack each release, and the true tables for scale."
+    )
     margins: bool = Field(
         False, description="Make the trials with margins of error, and score their coverage."
     )
@@ -151,7 +186,8 @@ class RunConfig(Section):
 
     @property
     def all_mechanisms(self) -> list[str]:
-        return list(dict.fromkeys([*self.mechanisms, *self.baselines]))
+        control = ["exact"] * bool(self.risk)
+        return list(dict.fromkeys([*self.mechanisms, *self.baselines, *control]))
 
     @property
     def paired(self) -> tuple[str, ...]:
@@ -220,6 +256,11 @@ class StudyConfig(Section):
         for name in [*run.subgrids, *(m for w in run.workloads for m in w.mechanisms or [])]:
             if name not in known:
                 self.mechanism(name)
+        for name in run.risk.strengths if run.risk else ():
+            if not self.sweep(name):
+                raise ValueError(
+                    f"run.risk.strengths: '{name}' has no strength. For ε, use run.risk.epsilons."
+                )
         for name in run.compare or ():
             if name not in run.all_mechanisms:
                 hint = suggestion(name, run.all_mechanisms)
@@ -278,6 +319,20 @@ class StudyConfig(Section):
             hint = suggestion(key, [*maker.model_fields, "kind", "label"])
             raise PopbenchError(f"mechanisms.{name}: unknown key '{key}'. {hint}")
         return validated(maker, options, prefix=f"mechanisms.{name}")
+
+    def sweep(self, name: str) -> dict[float | None, Mechanism]:
+        """One of today's methods at its own strength, and at the others that `risk` tries."""
+        from popbench.config.messages import validated
+
+        own, risk = self.mechanism(name), self.run.risk
+        if not (isinstance(own, Traditional) and own.strength and risk):
+            return {}
+        options, place = own.model_dump(), f"run.risk.strengths.{name}"
+        values = {options[own.strength], *risk.strengths.get(name, own.strengths)}
+        return {
+            float(value): validated(type(own), options | {own.strength: value}, prefix=place)
+            for value in sorted(values)
+        }
 
     def mechanism_label(self, name: str) -> str:
         own = self.mechanism(name).title() if self.mechanism_kind(name) == name else ""

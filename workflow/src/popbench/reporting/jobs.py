@@ -20,11 +20,14 @@ def draw_figures(tables: Path, figures: Path) -> None:
 
 def write_verdicts(tables: Path) -> None:
     """Everything that is worked out from the result tables, beside them."""
+    from popbench.reporting.findings.risk import for_the_board, tradeoffs
     from popbench.reporting.mechanism_by_epsilon import as_latex, as_table
 
     view = StudyView.of(tables)
     write_claims(view, tables / "claims.csv")
     write_decision(view, tables / "decision.csv")
+    for found in tradeoffs(view):
+        print(f"{view.label(found.case.dataset)}. {for_the_board(found)}")
     write_table(as_table(view), tables / "mechanism_by_epsilon.csv")
     write_text(tables / "mechanism_by_epsilon.tex", as_latex(view))
 

@@ -134,6 +134,7 @@ class Graph:
         batch = batches[0]  # the others differ only in ε
         dataset, mechanism = study.dataset(batch.dataset), plan.mechanisms[batch.mechanism]
         rule = "bound" if mechanism.uses_sensitivity else "workload"
+        attack = run.risk and run.risk.model_dump(exclude={"epsilons", "strengths"})
         return Job(
             "score",
             key,
@@ -146,6 +147,7 @@ class Graph:
                 dataset.model_dump(exclude=_NOT_SCORED),
                 [run.seed, run.target.within, run.target.min_count, batch.workloads],
                 [batch.mechanism in run.paired, plan.with_margins(batch.dataset, batch.mechanism)],
+                *([attack, [*study.sweep(batch.mechanism)]] if batch.attacked else ()),
             ],
             mechanism=type(mechanism),
             batches=batches,

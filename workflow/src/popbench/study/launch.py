@@ -140,10 +140,13 @@ def _check_files(graph: Graph) -> None:
 
 def _check_limits(plan: StudyPlan, dataset: str) -> None:
     from popbench.metrics.map_answers import map_query
+    from popbench.metrics.risk.attacks import attacked_features
     from popbench.study.stages.workload import splits_of
 
     schema = _public_schema(plan, dataset)
     map_query(plan.study.dataset(dataset).map_query, schema)
+    if risk := plan.study.run.risk:
+        attacked_features(schema, risk.known, risk.secret)
     known = {label: splits_of(plan, dataset, label, schema)[0] for label in plan.labels_of(dataset)}
     for name, mechanism in plan.mechanisms.items():
         margins = plan.with_margins(dataset, name)

@@ -1,7 +1,7 @@
 """Which releases a study makes, how they are batched, and where each file goes."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +15,10 @@ from popbench.mechanisms.synthetic_file import SyntheticFile
 # A job pays a second or two to start, so quick releases share one.
 _SECONDS_PER_BATCH = 60
 _MOST_SEEDS_PER_BATCH = 20
+_MOST_SEEDS_PER_ATTACK = 5
 _QUICK_RELEASE_SECONDS = 0.5
 _QUICK_BATCH_SECONDS = 20
+_ATTACK_SECONDS = 2
 _NOMINAL_EPSILON = 1.0  # for a mechanism that uses none
 _REFERENCE_ROWS = 200_000  # for which mechanisms state their seconds
 _FEWEST_ROWS = 30_000  # below this, a release is hardly quicker
@@ -40,6 +42,7 @@ class Batch:
     seeds: range
     key: str
     job: str  # the key of the job that makes it
+    attacked: bool = False  # if so, its releases are the trials of risk, and are not scored
 
 
 class StudyPlan:
@@ -71,7 +74,8 @@ class StudyPlan:
 
     @cached_property
     def batches(self) -> dict[str, Batch]:
-        return {batch.key: batch for pair in self.scored for batch in self._batches_of(*pair)}
+        makers = itertools.product([self._batches_of, self._attacked_batches], self.scored)
+        return {batch.key: batch for make, pair in makers for batch in make(*pair)}
 
     @cached_property
     def score_jobs(self) -> dict[str, list[Batch]]:
@@ -96,7 +100,8 @@ class StudyPlan:
 
     def releases_in(self, batch: Batch) -> int:
         each = len(batch.workloads) if self.mechanisms[batch.mechanism].uses_workload else 1
-        return each * len(batch.seeds)
+        strengths = len(self.study.sweep(batch.mechanism)) if batch.attacked else 1
+        return each * len(batch.seeds) * max(strengths, 1)
 
     def with_margins(self, dataset: str, mechanism: str) -> bool:
         """Weighted counts have none."""
@@ -105,7 +110,8 @@ class StudyPlan:
 
     def seconds_for(self, batch: Batch) -> float:
         """A rough guess, for time limits and progress."""
-        return 1 + self.releases_in(batch) * self._seconds_each(batch.dataset, batch.mechanism)
+        each = self._seconds_each(batch.dataset, batch.mechanism)
+        return 1 + self.releases_in(batch) * (each + _ATTACK_SECONDS * batch.attacked)
 
     def relative_size(self, dataset: str) -> float:
         rows = self.study.dataset(dataset).size or _REFERENCE_ROWS
@@ -152,12 +158,45 @@ class StudyPlan:
         seconds = self.mechanisms[mechanism].seconds_per_release
         return seconds * (3 if self.with_margins(dataset, mechanism) else 1)
 
-    def _batches_of(self, dataset: str, name: str) -> Iterator[Batch]:
-        run, mechanism = self.study.run, self.mechanisms[name]
+    def _grid(self, name: str, more: Sequence[float] = ()) -> tuple[list[float], range]:
+        """A mechanism's ε and seeds. It gets `more` ε unless a subgrid lists its own."""
+        run = self.study.run
         subgrid = run.subgrids.get(name, Subgrid())
-        epsilons = [e for e in run.epsilons if subgrid.epsilons is None or e in subgrid.epsilons]
-        epsilons = epsilons if mechanism.uses_epsilon else [_NOMINAL_EPSILON]
+        epsilons = dict.fromkeys([*run.epsilons, *more])
+        chosen = [e for e in epsilons if subgrid.epsilons is None or e in subgrid.epsilons]
         seeds = range(min(subgrid.seeds or run.seeds, run.seeds))
+        return chosen if self.mechanisms[name].uses_epsilon else [_NOMINAL_EPSILON], seeds
+
+    def _attacked_batches(self, dataset: str, name: str) -> Iterator[Batch]:
+        """On the workload that the most mechanisms share, and of those the one with most tables.
+
+        Another tool's file was made from everyone, so nobody can be held out of it.
+        """
+
+        def rank(label: str) -> tuple[int, ...]:
+            parts = self.workloads[label]
+            users = sum(label in self.scored[dataset, other] for other in self.mechanisms)
+            return users, sum(len(p.tables) + bool(p.file) for p in parts), -len(parts)
+
+        risk, mechanism = self.study.run.risk, self.mechanisms[name]
+        if risk is None or isinstance(mechanism, SyntheticFile) or not self.scored[dataset, name]:
+            return
+        if (label := max(self.labels_of(dataset), key=rank)) not in self.scored[dataset, name]:
+            return
+        epsilons, seeds = self._grid(name, () if mechanism.baseline else risk.epsilons)
+        is_quick = (
+            mechanism.seconds_per_release * self.relative_size(dataset) < _QUICK_BATCH_SECONDS
+        )
+        size = _MOST_SEEDS_PER_ATTACK if is_quick else 1
+        for epsilon, first in itertools.product(epsilons, seeds[::size]):
+            block = seeds[first : first + size]
+            start, end = f"{slug(dataset)}/{slug(name)}", f"{slug(label)}/risk{first}-{block[-1]}"
+            key = f"{start}/eps{epsilon!r}/{end}"
+            job = f"{start}/all/{end}" if is_quick else key
+            yield Batch(dataset, name, epsilon, (label,), block, key, job, attacked=True)
+
+    def _batches_of(self, dataset: str, name: str) -> Iterator[Batch]:
+        mechanism, (epsilons, seeds) = self.mechanisms[name], self._grid(name)
         labels = tuple(self.scored[dataset, name])
         groups: dict[str, tuple[str, ...]] = {slug(label): (label,) for label in labels}
         seconds = self._seconds_each(dataset, name)

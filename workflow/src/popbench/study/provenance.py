@@ -9,6 +9,7 @@ from popbench.common.result_tables import FORMAT_VERSION
 from popbench.config.dataset import PumsSource
 from popbench.datasets import origins
 from popbench.io.files import read_json
+from popbench.mechanisms.traditional import Traditional
 from popbench.study.faults import failure_in, incomplete
 from popbench.study.plan import StudyPlan
 from popbench.study.stored import load_rows
@@ -63,6 +64,7 @@ def _mechanism(plan: StudyPlan, name: str) -> dict[str, Any]:
         "baseline": mechanism.baseline,
         "uses_workload": mechanism.uses_workload,
         "uses_epsilon": mechanism.uses_epsilon,
+        "strength": mechanism.strength if isinstance(mechanism, Traditional) else "",
         "gives_margins": mechanism.gives_margins,
         "options": mechanism.model_dump(mode="json"),
     }
@@ -72,7 +74,8 @@ def _kept_its_claim(plan: StudyPlan, name: str) -> bool:
     """One release that went around the ledger voids the mechanism's guarantee."""
     files = [plan.scores(batch) for batch in plan.batches.values() if batch.mechanism == name]
     finished = (load_rows(file) for file in files if failure_in(file) is None)
-    return all(row["accounting"] != "none" for rows in finished for row in rows["guarantees"])
+    stated = (row for rows in finished for row in rows.get("guarantees", ()))
+    return all(row["accounting"] != "none" for row in stated)
 
 
 def _dataset(plan: StudyPlan, name: str) -> dict[str, Any]:

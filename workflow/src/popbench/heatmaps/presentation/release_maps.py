@@ -30,11 +30,11 @@ MapLabels = Mapping[str, Mapping[str, str]]
 
 def score_release_maps(answers_csv: Path, labels: MapLabels, out_dir: Path) -> None:
     texts = dict.fromkeys([*_MAP, "mechanism", "region"], str)
-    blanks = {"answer": ["", "nan", "NaN"]}
+    blanks = {"answer": ["", "nan", "NaN"], "epsilon": [""]}  # maps are compared along ε
     answers = pd.read_csv(answers_csv, dtype=texts, keep_default_na=False, na_values=blanks)
     for column in (*_MAP, "mechanism"):
         answers[column] = answers[column].map({t: unguarded(t) for t in answers[column].unique()})
-    utility = pd.DataFrame(_rows(answers.dropna(subset="answer")), columns=_COLUMNS)
+    utility = pd.DataFrame(_rows(answers.dropna(subset=[*blanks])), columns=_COLUMNS)
     write_table(utility, out_dir / "utility.csv")
     maps = [_widest_map(rows) for _, rows in utility.groupby("dataset", sort=False)]
     for rows in maps:

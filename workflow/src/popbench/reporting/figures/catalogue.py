@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from popbench.reporting.figures import paper_charts, privacy_charts
+from popbench.reporting.figures import paper_charts, privacy_charts, risk_chart
 from popbench.reporting.figures.charts import MOST_PANELS, Chart
 from popbench.reporting.view import StudyView, Unsupported
 
@@ -15,6 +15,7 @@ CHARTS: dict[str, tuple[str, Callable[[StudyView], Chart]]] = {
     "crossover": ("Where noisy tables lose to synthetic data", privacy_charts.crossover),
     "by_level": ("Error by level", privacy_charts.by_level),
     "by_region_size": ("Error by region size", privacy_charts.by_region_size),
+    "risk": ("Error against risk", risk_chart.error_against_risk),
     "fig1": ("Figure 1. Accuracy on known and unknown queries", paper_charts.accuracy_in_and_out),
     "fig2": ("Figure 2. Error on known queries", paper_charts.error_against_epsilon),
     "fig3": ("Figure 3. Distribution of errors", paper_charts.error_distributions),

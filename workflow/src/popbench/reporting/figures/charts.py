@@ -40,6 +40,8 @@ class Series:
     x: Spread
     y: Spread
     epsilons: Sequence[float] = ()  # where a marker's size shows ε
+    labels: Sequence[str] = ()  # beside the points of a curve
+    stressed: Sequence[bool] = ()  # those of its points that get a large marker
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Panel:
     x: ChartAxis
     y: ChartAxis
     series: list[Series]
-    kind: Literal["lines", "steps", "difference", "points", "dots"] = "lines"
+    kind: Literal["lines", "steps", "difference", "points", "dots", "curves"] = "lines"
     remark: str = ""  # inside the panel; says why, where it has no series
     marks: list[tuple[Entrant, float, str]] = field(default_factory=list)  # upright lines
     group: object = None  # panels of one group share their limits

@@ -121,7 +121,11 @@ def notes_on(view: StudyView, chart: Chart) -> list[str]:
     spread = f"Means of {count} seeds; {marks} run from the lowest seed to the highest."
     if chart.panels[0].kind == "dots":
         spread = f"Means of {count} seeds."
-    notes = [*chart.notes, "One seed, so no spread is shown." if seeds.max() == 1 else spread]
+    if chart.panels[0].kind == "curves":
+        spread = "Bars are 95% intervals."
+    elif seeds.max() == 1:
+        spread = "One seed, so no spread is shown."
+    notes = [*chart.notes, spread]
     if chart.panels[0].y == ERROR and not any(entrant.kind == ZEROS for entrant in shown):
         notes.append("The all-zeros baseline was not run on these workloads.")
     if any(

@@ -7,6 +7,7 @@ FIGURES = (
     "crossover",
     "by_level",
     "by_region_size",
+    "risk",
     "fig1",
     "fig2",
     "fig3",

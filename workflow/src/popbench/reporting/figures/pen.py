@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any, Literal
 
 from matplotlib.axes import Axes
@@ -79,6 +80,8 @@ class Pen:
                 self.line(axes, series)
             elif panel.kind == "points":
                 self.points(axes, series)
+            elif panel.kind == "curves":
+                self.curve(axes, series)
             elif panel.kind == "dots":
                 colour = self.looks[series.entrant.name][0]
                 axes.plot(series.x.mean, series.y.mean, "o", ms=4, mew=0, color=colour, alpha=0.6)
@@ -99,6 +102,29 @@ class Pen:
         axes.plot(x, y.mean, **style)
         if y.low != y.high:
             axes.vlines(x, y.low, y.high, color=style["color"], linewidth=0.9)
+
+    def curve(self, axes: Axes, series: Series) -> None:
+        style, x, y = self.style(series.entrant), series.x.mean, series.y
+        axes.plot(x, y.mean, **style | {"markersize": 0.75 * style["markersize"]})
+        axes.vlines(x, y.low, y.high, color=style["color"], linewidth=0.7, alpha=0.45)
+        large: dict[str, Any] = style | {
+            "markersize": 7,
+            "markerfacecolor": style["color"],
+            "zorder": 4,
+        }
+        for across, up in compress(zip(x, y.mean, strict=True), series.stressed):
+            axes.plot(across, up, **large)
+        places = axes.transData.transform([*zip(x, y.mean, strict=True)]) * 72 / axes.figure.dpi
+        last = (-math.inf, -math.inf)
+        for label, across, up, place in zip(series.labels, x, y.mean, places, strict=False):
+            if abs(place[0] - last[0]) > 26 or abs(place[1] - last[1]) > 9:  # in points
+                beside: dict[str, Any] = {
+                    "xytext": (3, 4),
+                    "textcoords": "offset points",
+                    "zorder": 5,
+                }
+                axes.annotate(label, (across, up), size=7, color=style["color"], **beside)
+                last = place
 
     def steps(self, axes: Axes, series: Series, *, plain: bool) -> None:
         style, y, (left, right) = self.style(series.entrant), series.y, axes.get_xlim()

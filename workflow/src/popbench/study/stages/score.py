@@ -14,6 +14,7 @@ from popbench.queries.sensitivity import Sensitivity
 from popbench.queries.workload import Workload
 from popbench.seeding import generator
 from popbench.study.plan import Batch, StudyPlan
+from popbench.study.risk_trials import trials
 from popbench.study.stored import ScoreWriter, load_workloads, writing_scores
 from popbench.usage import peak_mib
 
@@ -27,6 +28,11 @@ def run(plan: StudyPlan, batch: Batch, since: float) -> None:
     budget = study.dataset(batch.dataset).budget(batch.epsilon, schema.max_household_size)
     margins = plan.with_margins(batch.dataset, batch.mechanism)
     groups = [(w,) for w in batch.workloads] if mechanism.uses_workload else [batch.workloads]
+    if batch.attacked:
+        workload = _truth(plan, batch, batch.workloads[0], population).known
+        with writing_scores(plan.scores(batch)) as out:
+            out.add("error_and_risk", {}, trials(plan, batch, population, workload))
+        return
     releasing = 0.0
     with writing_scores(plan.scores(batch)) as out:
         for group in groups:

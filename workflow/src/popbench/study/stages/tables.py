@@ -41,6 +41,12 @@ def run(plan: StudyPlan) -> None:
         key = {"dataset": batch.dataset, "mechanism": batch.mechanism, "epsilon": epsilon}
         scores = load_rows(plan.scores(batch))
         released = plan.as_released(batch.dataset, batch.mechanism)
+        if batch.attacked:
+            rows = [key | row for row in scores["error_and_risk"]]
+            parts["error_and_risk"].append(_typed("error_and_risk", rows))
+            if epsilon is None or epsilon in plan.study.run.epsilons:
+                parts["risk"].append(_typed("risk", (row for row in rows if row["configured"])))
+            continue
         for name in METRICS:
             rows = [{**key, **r, "as_released": r["workload"] == released} for r in scores[name]]
             parts[name] += [_typed(name, rows)] if rows else []
@@ -50,12 +56,13 @@ def run(plan: StudyPlan) -> None:
             row["unprotected"] += caveats
             guarantees.append({**key, **row, **({"ledger": None} if row["seed"] else {})})
         timings += [key | row for row in scores["timings"]]
+    batches = [batch for batch in batches if not batch.attacked]
     workloads = list(_workloads(plan, batches))
     parts["workloads"] = [_typed("workloads", workloads)]
     parts["guarantees"] = [_typed("guarantees", guarantees)]
     parts["paired_histogram"] = [_typed("paired_histogram", _pairs(plan, batches, workloads))]
     for name in RESULT_TABLES:
-        whole = pa.concat_tables(parts.pop(name) or [_typed(name, [])])
+        whole = pa.concat_tables(parts.pop(name, None) or [_typed(name, [])])
         frame = whole.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
         write_table(frame, plan.tables / f"{name}.csv")
         for dataset in plan.study.run.datasets if name == "largest_group" else ():

@@ -1,0 +1,239 @@
+"""Error against risk: the ε that matches each of today's methods, and the risk there."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import pandas as pd
+
+from popbench.common.intervals import Interval
+from popbench.common.wording import listed, number
+from popbench.reporting.findings.decision import LARGEST_SENSIBLE
+from popbench.reporting.view import Case, Entrant, StudyView, rows_of
+
+Attack = tuple[str, str]  # its name and its targets
+ATTACKS = [(a, t) for t in ("unique", "all") for a in ("reconstruction", "inference")]
+EXACT = "exact"
+LOWER, HIGHER, UNCLEAR = "lower", "higher", "no clear difference"
+NO_PROOF = "A failed attack proves no safety: a cleverer one may succeed."
+_FEWEST_HELD_OUT = 20  # over all trials
+
+
+@dataclass(frozen=True)
+class Point:
+    """One strength or ε, averaged over the trials.
+
+    Trials share their people, so the ends of their intervals are averaged, and not narrowed.
+    """
+
+    strength: float
+    error: float
+    advantage: Interval
+    ceiling: float = math.nan
+
+
+@dataclass(frozen=True)
+class Match:
+    """One of today's methods as configured, and the private mechanism at the same error."""
+
+    entrant: Entrant
+    today: Point
+    private: Point  # or else at the nearest ε that was tried
+    needs: str  # "about", "over" or "at most" that ε
+
+    @property
+    def epsilon(self) -> str:
+        digits = 2 if self.needs == "about" else 6
+        return f"{self.needs} {float(f'{self.private.strength:.{digits}g}'):g}"
+
+    @property
+    def verdict(self) -> str:
+        """On the private mechanism's risk. Beyond the ε that were tried, only one way is sure."""
+        ours, theirs = self.private.advantage, self.today.advantage
+        if ours.high < theirs.low and self.needs != "over":
+            return LOWER
+        return HIGHER if ours.low > theirs.high and self.needs != "at most" else UNCLEAR
+
+
+class Tradeoff:
+    """The trials of risk on one dataset."""
+
+    def __init__(self, view: StudyView, case: Case, rows: pd.DataFrame) -> None:
+        self.view, self.case, self.rows = view, case, rows
+        self.settings = view.study["config"]["run"]["risk"]
+        self.place = ["region", *view.datasets[case.dataset]["levels"]][-1]
+        self.curves = {attack: self._curves(attack) for attack in ATTACKS}
+        # The true tables choose the attack, so that no method's result does.
+        exact = view.of_kind(EXACT)
+        best = {
+            a: found[exact.name][0]
+            for a, found in self.curves.items()
+            if exact and exact.name in found
+        }
+        self.attack = max(best, key=lambda attack: best[attack].advantage.low, default=ATTACKS[-1])
+        self.unprotected = best.get(self.attack)
+        self.focus = self.curves[self.attack]
+        private = [e for e in view.entrants if e.eligible and e.name in self.focus]
+        self.private = min(
+            private, key=lambda e: (e.kind != "fusion", self.focus[e.name][-1].error), default=None
+        )
+        self.today = [
+            e for e in view.entrants if e.runs_once and not e.baseline and e.name in self.focus
+        ]
+        self.matches = [
+            self._match(e, self.focus[self.private.name]) for e in self.today if self.private
+        ]
+
+    def option(self, entrant: Entrant) -> str:
+        """The one that sets its strength, if any does."""
+        return self.view.study["mechanisms"][entrant.name]["strength"]
+
+    def setting(self, entrant: Entrant, point: Point) -> str:
+        if not entrant.ignores_epsilon:
+            return f"ε = {point.strength:g}"
+        return f"{self.option(entrant)} {point.strength:g}" if self.option(entrant) else ""
+
+    def is_configured(self, entrant: Entrant, point: Point) -> bool:
+        return point.strength == entrant.options.get(self.option(entrant), point.strength)
+
+    def _curves(self, attack: Attack) -> dict[str, list[Point]]:
+        """By mechanism, in order of strength. None has a curve if too few people were held out."""
+        rows, curves = self.rows.dropna(subset="advantage"), {}
+        rows = rows[(rows["attack"] == attack[0]) & (rows["targets"] == attack[1])]
+        if rows.groupby("seed")["people_out"].first().sum() < _FEWEST_HELD_OUT:
+            return {}
+        for entrant in self.view.entrants:
+            own = rows[rows["mechanism"] == entrant.name]
+            by = own["strength"].fillna(0) * (entrant.runs_once or not entrant.ignores_epsilon)
+            means = (
+                own[["mean_abs_error", "advantage", "low", "high", "ceiling"]].groupby(by).mean()
+            )
+            curves[entrant.name] = [
+                Point(strength, error, Interval(gain, low, high, own["seed"].nunique()), ceiling)
+                for strength, error, gain, low, high, ceiling in means.itertuples()
+            ]
+        return {name: curve for name, curve in curves.items() if curve}
+
+    def _match(self, entrant: Entrant, curve: list[Point]) -> Match:
+        today = next(p for p in self.focus[entrant.name] if self.is_configured(entrant, p))
+        return Match(entrant, today, *at_error(curve, today.error))
+
+
+def at_error(curve: list[Point], error: float) -> tuple[Point, str]:
+    """The smallest ε with that error, on straight lines in log ε between those that were tried."""
+    if curve[0].error <= error:
+        return curve[0], "at most"
+    for a, b in pairwise(curve):
+        if b.error <= error:
+            scale = math.log if b.error else float  # errors fall as a power of ε, until they are 0
+            t = (scale(error) - scale(a.error)) / (scale(b.error) - scale(a.error))
+            ends = zip(a.advantage.columns, b.advantage.columns, strict=True)
+            gain, low, high = (first + t * (second - first) for first, second in ends)
+            epsilon = a.strength * (b.strength / a.strength) ** t
+            return Point(
+                epsilon, error, Interval(gain, low, high, b.advantage.seeds), b.ceiling
+            ), "about"
+    return curve[-1], "over"
+
+
+def tradeoffs(view: StudyView) -> list[Tradeoff]:
+    found = ((case, rows_of(view.results.error_and_risk, case)) for case in view.cases)
+    return [Tradeoff(view, case, rows) for case, rows in found if len(rows)]
+
+
+def points(share: float) -> str:
+    """In percentage points."""
+    return number(round(100 * share, 0 if abs(share) >= 0.1 else 1))
+
+
+def for_the_board(found: Tradeoff) -> str:
+    if found.unprotected is None:
+        return f"Too few people were held out of the data to measure any risk. {NO_PROOF}"
+    sentences = [*_the_attack(found, found.unprotected)]
+    if found.unprotected.advantage.low <= 0:
+        sentences.append(
+            "That could be chance, so this attack cannot tell the methods apart. It does best when "
+            f"one table shows the known features with the secret for each {found.place}."
+        )
+    if found.private and found.matches:
+        first = min(found.matches, key=lambda match: match.entrant.kind != "cell_key")
+        sentences += [*_the_match(found, found.private, first), *_the_winners(found, found.private)]
+    elif found.private:
+        sentences.append(
+            "To compare with what offices use today, add cell_key or the like to the study."
+        )
+    else:
+        sentences.append("To compare with differential privacy, add fusion to the study.")
+    if found.private:
+        curve = found.focus[found.private.name]
+        usual = min(curve, key=lambda point: abs(math.log(point.strength)))
+        proven = (
+            f", and its guarantee holds any attack to {math.ceil(100 * usual.ceiling)}"
+            if usual.ceiling < 0.99
+            else ""
+        )
+        sentences.append(
+            f"At ε = {usual.strength:g}, {found.private.label} is off by {number(usual.error)} "
+            f"people, the advantage is {points(usual.advantage.value)} points{proven}."
+        )
+    return " ".join([*sentences, NO_PROOF])
+
+
+def _the_attack(found: Tradeoff, unprotected: Point) -> Iterator[str]:
+    (attack, targets), secret = found.attack, found.settings["secret"]
+    known = [found.place, *found.settings["known"]]
+    if attack == "inference":
+        yield f"We attacked each release by guessing people's {secret} from their {listed(known)}."
+    else:
+        yield f"We attacked each release by rebuilding people's {listed([*known, secret])} from it."
+    who = f"people who are unique in their {found.place}" if targets == "unique" else "everyone"
+    yield (
+        "The attack's advantage is how much more often it succeeds on people in the data than on "
+        f"people whom we left out. With no protection, for {who}, that is "
+        f"{points(unprotected.advantage.value)} percentage points."
+    )
+
+
+def _the_match(found: Tradeoff, private: Entrant, match: Match) -> Iterator[str]:
+    before, after = points(match.today.advantage.value), points(match.private.advantage.value)
+    change = f"the attack's advantage goes from {before} to {after} points"
+    error = number(match.today.error)
+    yield f"With your {_name(match.entrant)}, a typical count is off by {error} people."
+    if match.needs == "about":
+        yield f"At that error, {private.label} needs an ε of {match.epsilon}, and {change}."
+    else:
+        how = "is less accurate even" if match.needs == "over" else "is as accurate already"
+        yield (
+            f"{private.label} {how} at ε = {match.private.strength:g}, where it is off by "
+            f"{number(match.private.error)}, and {change}."
+        )
+    if match.private.strength > LARGEST_SENSIBLE:
+        yield "So large an ε promises little by itself."
+
+
+def _the_winners(found: Tradeoff, private: Entrant) -> Iterator[str]:
+    def named(verdict: str, reached: bool = True) -> str:
+        chosen = (m for m in found.matches if m.verdict == verdict)
+        return listed(
+            _name(m.entrant) for m in chosen if verdict != UNCLEAR or (m.needs != "over") == reached
+        )
+
+    clauses = [
+        f"{words} {names}"
+        for verdict, words in {
+            LOWER: "less than",
+            HIGHER: "more than",
+            UNCLEAR: "no clearly different amount from",
+        }.items()
+        if (names := named(verdict))
+    ]
+    if clauses:
+        yield f"At equal error, {private.label} gives away {'; '.join(clauses)}."
+    if names := named(UNCLEAR, reached=False):
+        yield f"At no ε that was tried is it as accurate as {names}."
+
+
+def _name(entrant: Entrant) -> str:
+    """Inside a sentence."""
+    return entrant.label.lower() if entrant.name == entrant.kind else entrant.label
