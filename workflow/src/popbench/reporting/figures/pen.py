@@ -68,6 +68,8 @@ class Pen:
         ys = [v for each in group for s in each.series for v in (*s.y.low, *s.y.high)]
         if panel.marks and min(ys) > 0:  # room for their labels
             ys.append(min(ys) * (min(ys) / max(ys)) ** (0.07 * len(panel.marks)))
+        if panel.kind == "curves":  # and for theirs
+            ys.append(max(ys) + 0.08 * (max(ys) - min(ys)))
         if panel.target is not None:
             ys += [panel.target - 5, min(panel.target + 5, 100)]
             axes.axhline(panel.target, color="#444444", linewidth=0.9, linestyle="--", zorder=1)
@@ -114,17 +116,16 @@ class Pen:
         }
         for across, up in compress(zip(x, y.mean, strict=True), series.stressed):
             axes.plot(across, up, **large)
-        places = axes.transData.transform([*zip(x, y.mean, strict=True)]) * 72 / axes.figure.dpi
-        last = (-math.inf, -math.inf)
-        for label, across, up, place in zip(series.labels, x, y.mean, places, strict=False):
-            if abs(place[0] - last[0]) > 26 or abs(place[1] - last[1]) > 9:  # in points
-                beside: dict[str, Any] = {
-                    "xytext": (3, 4),
-                    "textcoords": "offset points",
-                    "zorder": 5,
-                }
-                axes.annotate(label, (across, up), size=7, color=style["color"], **beside)
-                last = place
+        # Along the top, where no curve hides them. One that would touch the last is left out.
+        free, top = -math.inf, axes.get_xaxis_transform()
+        for across, up, label in sorted(zip(x, y.mean, series.labels, strict=False)):
+            place = axes.transData.transform((across, up))[0] * 72 / axes.figure.dpi
+            if place - 2.2 * len(label) > free:
+                free = place + 2.2 * len(label) + 2
+                axes.axvline(across, ymax=0.93, color=style["color"], linewidth=0.4, alpha=0.3)
+                axes.text(
+                    across, 0.95, label, size=7, ha="center", color=style["color"], transform=top
+                )
 
     def steps(self, axes: Axes, series: Series, *, plain: bool) -> None:
         style, y, (left, right) = self.style(series.entrant), series.y, axes.get_xlim()

@@ -12,51 +12,72 @@ _ADVANTAGE = ChartAxis("Attack's advantage (points)")
 def error_against_risk(view: StudyView) -> Chart:
     if not (found := tradeoffs(view)):
         raise Unsupported("The study has no `risk` under `run`.")
-    return chart_of(view, found)
+    return main_attack(found)
 
 
-def chart_of(view: StudyView, found: list[Tradeoff]) -> Chart:
-    notes = [
-        "Lower and further left is better. A large marker is a method's own setting, and small "
-        "ones are other strengths. Each row has its own scale. A withheld count has the error of "
-        "a reader's estimate.",
-        *(
-            f"{view.label(each.case.dataset)}: a random {each.rows['regions'].mean():,.0f} of the "
-            f"{regions:,} finest regions were attacked."
-            for each in found
-            if each.rows["regions"].min() < (regions := view.datasets[each.case.dataset]["regions"])
-        ),
-        NO_PROOF,
-    ]
+def main_attack(found: list[Tradeoff]) -> Chart:
     return Chart(
         "Error against risk",
-        "The advantage is how much more often an attack succeeds on people in the data than on "
-        "people who were left out, in percentage points.",
-        [_panel(view, each, attack, len(found) > 1) for each in found for attack in ATTACKS],
-        2,
+        "Lower is safer, and further left is more accurate. Each curve is one method, from weak "
+        "protection to strong.",
+        [_panel(each, each.attack) for each in found],
+        min(len(found), 2),
         [each.case.dataset for each in found],
-        notes,
+        [
+            "The advantage is how much more often the attack succeeds on people in the data than "
+            "on people who were left out. A large marker is a method's own setting. A withheld "
+            "count has the error of a reader's estimate.",
+            *(
+                f"Along the top is the ε of {each.private.label}."
+                for each in found[:1]
+                if each.private
+            ),
+            *filter(None, map(_sampling, found)),
+            NO_PROOF,
+        ],
     )
 
 
-def _panel(view: StudyView, found: Tradeoff, attack: Attack, named: bool) -> Panel:
-    series = []
-    for entrant in view.entrants:
-        curve = found.curves[attack].get(entrant.name)
-        if curve and (entrant.kind in (EXACT, ZEROS) or not entrant.baseline):
-            ends = zip(*(point.advantage.columns for point in curve), strict=True)
-            gains = Spread(*([100 * value for value in values] for values in ends))
-            labels = [found.setting(entrant, p) for p in curve if entrant == found.private]
-            own = [entrant.ignores_epsilon and found.is_configured(entrant, p) for p in curve]
-            errors = Spread.exact(point.error for point in curve)
-            series.append(Series(entrant, errors, gains, labels=labels, stressed=own))
-    secret, known = found.settings["secret"], found.settings["known"]
-    what = f"Guessing {secret}" if attack[0] == "inference" else "Rebuilding records"
+def every_attack(found: Tradeoff) -> Chart:
+    return Chart(
+        "Both attacks, on unique people and on everyone",
+        "The panels for everyone have a scale of their own.",
+        [_panel(found, attack) for attack in ATTACKS],
+        2,
+        [found.case.dataset],
+    )
+
+
+def _sampling(found: Tradeoff) -> str:
+    dataset, attacked = found.case.dataset, found.rows["regions"].mean()
+    regions = found.view.datasets[dataset]["regions"]
+    text = f"a random {attacked:,.0f} of the {regions:,} finest regions were attacked."
+    return f"{found.view.label(dataset)}: {text}" if attacked < regions else ""
+
+
+def _panel(found: Tradeoff, attack: Attack) -> Panel:
+    curves, series = found.curves[attack], []
+    shown = [entrant for entrant in found.view.entrants if entrant.name in curves]
+    for entrant in (entrant for entrant in shown if not entrant.baseline):
+        curve = curves[entrant.name]
+        ends = zip(*(point.advantage.columns for point in curve), strict=True)
+        gains = Spread(*([100 * value for value in values] for values in ends))
+        labels = [f"{point.strength:g}" for point in curve if entrant == found.private]
+        labels[-1:] = [f"ε = {label}" for label in labels[-1:]]
+        own = [entrant.runs_once and found.is_configured(entrant, point) for point in curve]
+        errors = Spread.exact(point.error for point in curve)
+        series.append(Series(entrant, errors, gains, labels=labels, stressed=own))
+    # The two controls are level lines, since their own errors would stretch the axis.
+    span = [error for each in series for error in each.x.mean]
+    for entrant in (entrant for entrant in shown if entrant.kind in (EXACT, ZEROS) and span):
+        level = Spread.exact([100 * curves[entrant.name][0].advantage.value] * 2)
+        series.append(Series(entrant, Spread.exact([min(span), max(span)]), level))
+    secret, known = found.secret, found.known
+    what = f"guessing {secret}" if attack[0] == "inference" else "rebuilding records"
     shared = listed(known if attack[0] == "inference" else [*known, secret])
     who = f"People unique in their {found.place}" + f" by {shared}" * bool(shared)
-    title = heading(view, found.case, what)[0] if named else what
     return Panel(
-        (title, who if attack[1] == "unique" else "Everyone"),
+        (heading(found.view, found.case, what)[0], who if attack[1] == "unique" else "Everyone"),
         _ERROR,
         _ADVANTAGE,
         series,

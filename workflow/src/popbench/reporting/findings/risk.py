@@ -1,6 +1,7 @@
 """Error against risk: the ε that matches each of today's methods, and the risk there."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -62,6 +63,11 @@ class Tradeoff:
     def __init__(self, view: StudyView, case: Case, rows: pd.DataFrame) -> None:
         self.view, self.case, self.rows = view, case, rows
         self.settings = view.study["config"]["run"]["risk"]
+        titles = view.settings(case.dataset).get("features", {})
+        *self.known, self.secret = (
+            titles.get(name, {}).get("title") or name
+            for name in [*self.settings["known"], self.settings["secret"]]
+        )
         self.place = ["region", *view.datasets[case.dataset]["levels"]][-1]
         self.curves = {attack: self._curves(attack) for attack in ATTACKS}
         # The true tables choose the attack, so that no method's result does.
@@ -181,13 +187,16 @@ def for_the_board(found: Tradeoff) -> str:
 
 
 def _the_attack(found: Tradeoff, unprotected: Point) -> Iterator[str]:
-    (attack, targets), secret = found.attack, found.settings["secret"]
-    known = [found.place, *found.settings["known"]]
+    (attack, targets), secret = found.attack, found.secret
+    known = [found.place, *found.known]
     if attack == "inference":
         yield f"We attacked each release by guessing people's {secret} from their {listed(known)}."
     else:
         yield f"We attacked each release by rebuilding people's {listed([*known, secret])} from it."
-    who = f"people who are unique in their {found.place}" if targets == "unique" else "everyone"
+    sizes = found.rows[found.rows["attack"] == attack].groupby("targets")["people_in"].mean()
+    share = number(float(f"{100 * sizes['unique'] / sizes['all']:.2g}"))
+    unique = f"the {share}% of people who are unique in their {found.place}"
+    who = unique if targets == "unique" else "everyone"
     yield (
         "The attack's advantage is how much more often it succeeds on people in the data than on "
         f"people whom we left out. With no protection, for {who}, that is "
@@ -213,25 +222,15 @@ def _the_match(found: Tradeoff, private: Entrant, match: Match) -> Iterator[str]
 
 
 def _the_winners(found: Tradeoff, private: Entrant) -> Iterator[str]:
-    def named(verdict: str, reached: bool = True) -> str:
-        chosen = (m for m in found.matches if m.verdict == verdict)
-        return listed(
-            _name(m.entrant) for m in chosen if verdict != UNCLEAR or (m.needs != "over") == reached
-        )
-
-    clauses = [
-        f"{words} {names}"
-        for verdict, words in {
-            LOWER: "less than",
-            HIGHER: "more than",
-            UNCLEAR: "no clearly different amount from",
-        }.items()
-        if (names := named(verdict))
-    ]
-    if clauses:
-        yield f"At equal error, {private.label} gives away {'; '.join(clauses)}."
-    if names := named(UNCLEAR, reached=False):
-        yield f"At no ε that was tried is it as accurate as {names}."
+    named = defaultdict(list)
+    for match in found.matches:
+        is_out_of_reach = match.verdict == UNCLEAR and match.needs == "over"
+        named["" if is_out_of_reach else match.verdict].append(_name(match.entrant))
+    words = {LOWER: "better than", HIGHER: "worse than", UNCLEAR: "about as well as"}
+    if clauses := [f"{how} {listed(named[key])}" for key, how in words.items() if named[key]]:
+        yield f"At equal error, {private.label} resists this attack {', and '.join(clauses)}."
+    if named[""]:
+        yield f"At no ε that was tried is {private.label} as accurate as {listed(named[''])}."
 
 
 def _name(entrant: Entrant) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from popbench.common.intervals import Interval
 from popbench.common.wording import number, percent
-from popbench.reporting.figures.risk_chart import chart_of
+from popbench.reporting.figures.risk_chart import every_attack, main_attack
 from popbench.reporting.findings.risk import (
     ATTACKS,
     HIGHER,
@@ -25,7 +25,8 @@ def risk_blocks(view: StudyView, draughtsman: Draughtsman) -> list[dict[str, Any
         {
             "title": view.title(found.case),
             "paragraph": for_the_board(found),
-            "chart": draughtsman.draw(chart_of(view, [found])),
+            "chart": draughtsman.draw(main_attack([found])),
+            "every_attack": draughtsman.draw(every_attack(found)),
             "matches": _matches(found),
             "numbers": _numbers(view, found),
             "held_out": percent(found.settings["hold_out"]),
@@ -62,7 +63,8 @@ def _share(share: float) -> str:
 
 
 def _gain(advantage: Interval) -> Cell:
-    return Cell(points(advantage.value), f"{points(advantage.low)} to {points(advantage.high)}")
+    ends = dict.fromkeys(map(points, (advantage.low, advantage.high)))
+    return Cell(points(advantage.value), " to ".join(ends))
 
 
 def _matches(found: Tradeoff) -> PageTable | None:
@@ -72,7 +74,7 @@ def _matches(found: Tradeoff) -> PageTable | None:
     for match in found.matches:
         own = found.rows[(found.rows["mechanism"] == match.entrant.name) & found.rows["configured"]]
         counts, people = own["counts_withheld"].mean(), own["people_withheld"].mean()
-        hidden = f"withholds {_share(counts)} of counts, with {_share(people)} of people"
+        hidden = f"{_share(counts)} of counts and\n{_share(people)} of people withheld"
         rows.append(
             [
                 Cell(match.entrant.marked, found.setting(match.entrant, match.today)),
