@@ -82,6 +82,8 @@ class Attacker:
             given = counts, *true_range(counts, published.queries)
             for whole, part in zip((printed, low, high), given, strict=True):
                 whole[rows] = np.where(shown, part, whole[rows])
+        if published.schema.weight:  # a change of one weight would look like a person
+            high[printed == 0] = 0
         return rebuilt(printed, low, high, self._equations)[self._kinds]
 
     def successes(self, counts: np.ndarray) -> dict[str, np.ndarray]:

@@ -79,6 +79,7 @@ class Tradeoff:
         }
         self.attack = max(best, key=lambda attack: best[attack].advantage.low, default=ATTACKS[-1])
         self.unprotected = best.get(self.attack)
+        self.is_telling = bool(self.unprotected and self.unprotected.advantage.low > 0)
         self.focus = self.curves[self.attack]
         private = [e for e in view.entrants if e.eligible and e.name in self.focus]
         self.private = min(
@@ -156,33 +157,23 @@ def points(share: float) -> str:
 def for_the_board(found: Tradeoff) -> str:
     if found.unprotected is None:
         return f"Too few people were held out of the data to measure any risk. {NO_PROOF}"
-    sentences = [*_the_attack(found, found.unprotected)]
-    if found.unprotected.advantage.low <= 0:
-        sentences.append(
-            "That could be chance, so this attack cannot tell the methods apart. It does best when "
-            f"one table shows the known features with the secret for each {found.place}."
-        )
-    if found.private and found.matches:
+    sentences, private = [*_the_attack(found, found.unprotected)], found.private
+    if private and found.matches:
         first = min(found.matches, key=lambda match: match.entrant.kind != "cell_key")
-        sentences += [*_the_match(found, found.private, first), *_the_winners(found, found.private)]
-    elif found.private:
-        sentences.append(
-            "To compare with what offices use today, add cell_key or the like to the study."
-        )
+        sentences += _the_match(found, private, first)
     else:
-        sentences.append("To compare with differential privacy, add fusion to the study.")
-    if found.private:
-        curve = found.focus[found.private.name]
-        usual = min(curve, key=lambda point: abs(math.log(point.strength)))
-        proven = (
-            f", and its guarantee holds any attack to {math.ceil(100 * usual.ceiling)}"
-            if usual.ceiling < 0.99
-            else ""
-        )
+        missing = "cell_key or another of today's methods" if private else "fusion"
+        sentences.append(f"For a comparison, add {missing} to the study.")
+    if private and found.is_telling:
+        sentences += _the_winners(found, private)
+        usual = min(found.focus[private.name], key=lambda point: abs(math.log(point.strength)))
         sentences.append(
-            f"At ε = {usual.strength:g}, {found.private.label} is off by {number(usual.error)} "
-            f"people, the advantage is {points(usual.advantage.value)} points{proven}."
+            f"At ε = {usual.strength:g}, {private.label} is off by {number(usual.error)} people and "
+            f"the advantage is {points(usual.advantage.value)} points."
         )
+        if usual.ceiling < 0.99:
+            most = math.ceil(100 * usual.ceiling)
+            sentences.append(f"There, its guarantee holds every possible attack to {most} points.")
     return " ".join([*sentences, NO_PROOF])
 
 
@@ -202,20 +193,25 @@ def _the_attack(found: Tradeoff, unprotected: Point) -> Iterator[str]:
         f"people whom we left out. With no protection, for {who}, that is "
         f"{points(unprotected.advantage.value)} percentage points."
     )
+    if not found.is_telling:
+        yield (
+            "That could be chance, so this attack cannot tell the methods apart. To sharpen it, "
+            "let `risk` name the features of one of your most detailed tables."
+        )
 
 
 def _the_match(found: Tradeoff, private: Entrant, match: Match) -> Iterator[str]:
     before, after = points(match.today.advantage.value), points(match.private.advantage.value)
-    change = f"the attack's advantage goes from {before} to {after} points"
+    change = f", and the attack's advantage goes from {before} to {after} points" * found.is_telling
     error = number(match.today.error)
     yield f"With your {_name(match.entrant)}, a typical count is off by {error} people."
     if match.needs == "about":
-        yield f"At that error, {private.label} needs an ε of {match.epsilon}, and {change}."
+        yield f"At that error, {private.label} needs an ε of {match.epsilon}{change}."
     else:
         how = "is less accurate even" if match.needs == "over" else "is as accurate already"
         yield (
             f"{private.label} {how} at ε = {match.private.strength:g}, where it is off by "
-            f"{number(match.private.error)}, and {change}."
+            f"{number(match.private.error)}{change}."
         )
     if match.private.strength > LARGEST_SENSIBLE:
         yield "So large an ε promises little by itself."
