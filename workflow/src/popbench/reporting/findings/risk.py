@@ -168,8 +168,8 @@ def for_the_board(found: Tradeoff) -> str:
         sentences += _the_winners(found, private)
         usual = min(found.focus[private.name], key=lambda point: abs(math.log(point.strength)))
         sentences.append(
-            f"At ε = {usual.strength:g}, {private.label} is off by {number(usual.error)} people and "
-            f"the advantage is {points(usual.advantage.value)} points."
+            f"At ε = {usual.strength:g}, {private.label} is off by {number(usual.error)} people "
+            f"and the advantage is {points(usual.advantage.value)} points."
         )
         if usual.ceiling < 0.99:
             most = math.ceil(100 * usual.ceiling)
