@@ -94,8 +94,9 @@ def assert_agrees_with_dense(population, tables):
         if tally.depth == design.regions.n_levels - 1:
             areas = np.random.default_rng(0).integers(2, size=(4, design.regions.n_leaves))
             sums = sparse.csr_array(tally.rows(np.eye(tally.size)))
-            ours = estimate.area_variances(index, sums, sparse.csr_array(areas))
-            assert ours.ravel() == pytest.approx(dense(tally.table, 0, areas)[1], 1e-6, 1e-5)
+            found = estimate.in_areas(index, sums, sparse.csr_array(areas))
+            for ours, theirs in zip(found, dense(tally.table, 0, areas), strict=True):
+                assert ours.ravel() == pytest.approx(theirs, 1e-6, 1e-5)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -109,6 +109,11 @@ class Geography:
     def __hash__(self) -> int:
         return hash((self.column, self.names))
 
+    def of_leaves(self, kept: np.ndarray) -> "Geography":
+        """With only some of the leaves, and the areas that hold any of them."""
+        used, places = np.unique(np.append(-1, self.of_leaf[kept]), return_inverse=True)
+        return Geography(self.column, tuple(self.names[area] for area in used[1:]), places[1:] - 1)
+
     @cached_property
     def members(self) -> "csr_array":
         """(areas, leaves) ones."""
@@ -181,7 +186,7 @@ class Schema:
 
     def of_leaves(self, kept: np.ndarray) -> "Schema":
         """With only some of the leaves, given in rising order."""
-        areas = tuple(replace(each, of_leaf=each.of_leaf[kept]) for each in self.areas)
+        areas = tuple(geography.of_leaves(kept) for geography in self.areas)
         empty = tuple(np.flatnonzero(~self.inhabited[kept]).tolist())
         return replace(self, hierarchy=self.hierarchy.subtree(kept), uninhabited=empty, areas=areas)
 

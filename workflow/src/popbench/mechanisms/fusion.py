@@ -8,8 +8,9 @@ from popbench import limits
 from popbench.data.rules import rules_of
 from popbench.data.schema import Query, Schema
 from popbench.mechanisms.engine.model.settings import NEVER_MERGED, Settings
+from popbench.mechanisms.engine.parts import MOST_COUNTS
 from popbench.mechanisms.engine.planning import typical_overlap
-from popbench.mechanisms.engine.presets import MOST_CELLS, MOST_COUNTS, Preset
+from popbench.mechanisms.engine.presets import MOST_CELLS, Preset
 from popbench.queries.derivation import tables_among
 from popbench.queries.tables import Table
 from popbench.queries.tallies import loose_queries

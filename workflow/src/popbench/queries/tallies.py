@@ -137,7 +137,9 @@ class Tally:
         region = self.schema.hierarchy.ancestors(self.depth)
         n = int(region[-1]) + 1
         places = self.slots(population.codes, len(population)) * n + region[population.region]
-        return np.bincount(places, minlength=self.size * n).reshape(self.size, n)
+        counts = np.zeros(self.size * n, dtype=np.int64)
+        np.add.at(counts, places, 1 if population.count is None else population.count)
+        return counts.reshape(self.size, n)
 
     def rows(self, values: np.ndarray) -> np.ndarray:
         """From (slots, ...) to the table's (rows, ...)."""

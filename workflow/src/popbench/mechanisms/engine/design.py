@@ -6,8 +6,8 @@ whose first entry is the population. Only the core needs dense algebra.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,7 @@ class Design:
     bases: tuple[np.ndarray, ...]  # (slots, shared): orthonormal, spans each tally's shared part
     loadings: tuple[np.ndarray, ...]  # (shared, core): basis.T @ counts = loading @ core
     ranks: tuple[int, ...]  # how many of the core's first entries exist at each level
+    most_shared: int = MOST_SHARED
     _holders: dict[Query, dict[int, np.ndarray]] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -49,17 +50,20 @@ class Design:
         schema: Schema,
         tables: Sequence[Table],
         loose: Sequence[Query] = (),
-        most_shared: int = MOST_SHARED,
+        most_shared: int | None = None,
+        only: Collection[Table] | None = None,
     ) -> "Design":
+        """With `only`, no other margin or bundle is offered, which keeps the core small."""
         tallies = [Tally(schema, table) for table in tables]
         deepest = max(schema.exact_depth or 0, *(tally.depth for tally in tallies))
         tallies.append(Tally(schema, Table("total", (), depth=deepest)))
-        n_parents = max(schema.hierarchy.sizes[:deepest].sum(), 1)
-        most_shared = min(most_shared, math.isqrt(_COVARIANCE_ENTRIES // n_parents))
+        if most_shared is None:
+            most_shared = room_to_share(int(schema.hierarchy.sizes[:deepest].sum()))
         sums, complete = shared_sums(tallies, most_shared)
-        add_margins(tallies, sums, min(most_shared, _MOST_SHARED_FOR_MARGINS))
-        add_bundles(tallies, sums, len(tables), most_shared)
-        return cls._with_core(schema, tallies, len(tables), sums, complete, loose)
+        add_margins(tallies, sums, min(most_shared, _MOST_SHARED_FOR_MARGINS), only)
+        add_bundles(tallies, sums, len(tables), most_shared, only)
+        design = cls._with_core(schema, tallies, len(tables), sums, complete, loose)
+        return replace(design, most_shared=most_shared)
 
     @classmethod
     def _with_core(
@@ -102,14 +106,20 @@ class Design:
 
     @classmethod
     def from_json(cls, schema: Schema, stored: dict[str, Any]) -> "Design":
+        """`schema` may have other regions than it had, and fewer levels."""
         tallies: list[Tally] = []
         sums = []
         for entry in stored["tallies"]:
             table, members = Table.from_json(entry["table"]), [tallies[i] for i in entry["members"]]
+            if table.finest(schema) >= schema.hierarchy.n_levels:
+                table = replace(table, depth=None)
             tallies.append(Bundle(schema, table, (*members,)) if members else Tally(schema, table))
             sums.append({query_from_json(q): np.array(slots, int) for q, slots in entry["sums"]})
         loose = [query_from_json(query) for query in stored["loose"]]
         return cls._with_core(schema, tallies, stored["published"], sums, stored["complete"], loose)
+
+    def within(self, schema: Schema) -> "Design":
+        return self if schema == self.schema else Design.from_json(schema, self.to_json())
 
     @property
     def regions(self) -> Hierarchy:
@@ -186,8 +196,23 @@ class Design:
         """The published tables that are not sums of others."""
         return sorted({source for source, _ in self.sources})
 
+    def slots_between(self, fine: int, coarse: int) -> np.ndarray | None:
+        """The slot of one tally that holds each slot of another, if it is a sum of them."""
+        ours, theirs = self.tallies[fine], self.tallies[coarse]
+        if not isinstance(theirs, Bundle):
+            return ours.sums_to(theirs)
+        if any(ours.sums_to(member) is None for member in theirs.members):
+            return None
+        codes = {feature: ours.example_codes(feature) for feature in range(len(self.schema.sizes))}
+        return np.append(theirs.slots(codes, len(ours.cells)), theirs.size - 1)[: ours.size]
+
     def _fineness(self, index: int) -> tuple[int, int]:
         return self.tallies[index].depth, self.tallies[index].size
+
+
+def room_to_share(parents: int) -> int:
+    """How many sums the tables may share, where so many regions each need a covariance matrix."""
+    return min(MOST_SHARED, math.isqrt(_COVARIANCE_ENTRIES // max(parents, 1)))
 
 
 def _core(

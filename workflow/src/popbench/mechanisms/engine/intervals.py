@@ -10,13 +10,22 @@ import numpy as np
 from scipy import sparse, special
 
 from popbench.data.schema import Query, Schema
-from popbench.mechanisms.engine.least_squares import LeastSquares
+from popbench.mechanisms.engine.least_squares import InParts, LeastSquares
 from popbench.mechanisms.outputs import CONFIDENCE, Margins
 from popbench.queries.tallies import summing
 from popbench.queries.workload import Workload
 
 REACH = special.ndtri((1 + CONFIDENCE) / 2)  # of an interval, in standard errors
 _Levels = Iterator[tuple[np.ndarray, np.ndarray]]  # estimates and standard errors, root first
+
+
+def bounds(
+    estimates: np.ndarray, variances: np.ndarray, released: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Intervals in whole people, stretched to hold the counts that were released."""
+    reach = REACH * np.sqrt(variances)
+    low, high = np.clip(estimates - reach, 0, released), np.maximum(estimates + reach, released)
+    return np.rint(low).astype(np.int64), np.rint(high).astype(np.int64)
 
 
 def share_interval(estimates: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +52,7 @@ class MeasuredMargins(Margins):
     def __init__(
         self,
         schema: Schema,
-        unbiased: LeastSquares,
+        unbiased: LeastSquares | InParts,
         released: Callable[[Workload], np.ndarray | None] | None = None,
     ) -> None:
         self._schema, self._unbiased, self._released = schema, unbiased, released
@@ -63,8 +72,8 @@ class MeasuredMargins(Margins):
         reach = REACH * errors
         low, high = estimates - reach, estimates + reach
         if len(unmeasured := np.flatnonzero(np.isnan(estimates[:, 0]))):
-            bounds = self._bounds([workload.queries[row] for row in unmeasured])
-            low[unmeasured], high[unmeasured] = self._schema.in_all_nodes([bounds])
+            loosest = self._bounds([workload.queries[row] for row in unmeasured])
+            low[unmeasured], high[unmeasured] = self._schema.in_all_nodes([loosest])
         # Below the last level that was measured, all that is known is the parent's upper bound.
         hierarchy = self._schema.hierarchy
         for level in map(hierarchy.level, range(1, hierarchy.n_levels)):
@@ -97,13 +106,12 @@ class MeasuredMargins(Margins):
             for depth, (estimates, errors) in enumerate(self._sums(index, slots)):
                 both[:, :, self._regions.level(depth)] = estimates, errors**2
             both = self._schema.in_all_nodes([both])
-        elif (depth := tallies[index].depth) == self._regions.n_levels - 1:
+        elif tallies[index].depth == self._regions.n_levels - 1:
             sums, areas = (
                 summing(slots, tallies[index].size),
                 areas[:, self._schema.inhabited].sorted_indices(),
             )
-            estimates = sums @ (areas @ self._unbiased.counts(index, depth).T).T
-            both = np.array([estimates, self._unbiased.area_variances(index, sums, areas)])
+            both = np.array(self._unbiased.in_areas(index, sums, areas))
         else:
             return None
         rows = np.minimum(np.arange(3 * len(parts)), 2 * len(parts)).reshape(3, -1)
@@ -122,7 +130,7 @@ class MeasuredMargins(Margins):
                 asked.setdefault(index, {})[row] = holders[index]
         for index, slots in asked.items():
             yield list(slots), self._sums(index, list(slots.values()))
-        if loose:
+        if loose and isinstance(self._unbiased, LeastSquares):
             levels = zip(
                 self._unbiased.loose, self._unbiased.own_variances(len(design.tallies)), strict=True
             )
@@ -131,8 +139,8 @@ class MeasuredMargins(Margins):
 
     def _sums(self, index: int, slots: list[np.ndarray]) -> _Levels:
         sums = summing(slots, self._design.tallies[index].size)
-        for depth, variances in enumerate(self._unbiased.variances(index, sums)):
-            yield sums @ self._unbiased.counts(index, depth), np.sqrt(variances)
+        for estimates, variances in self._unbiased.sums(index, sums):
+            yield estimates, np.sqrt(variances)
 
     def _bounds(self, queries: list[Query]) -> np.ndarray:
         """(2, queries, nodes), for counts that were not measured (Fréchet bounds).

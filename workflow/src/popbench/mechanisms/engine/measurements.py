@@ -1,5 +1,6 @@
 """Stage 2, measure: noisy counts, which can be stored and used again at no cost in privacy."""
 
+import itertools
 import json
 import math
 from collections.abc import Mapping
@@ -27,26 +28,39 @@ class Measurements:
     counts: dict[tuple[int, int], np.ndarray]  # by tally and depth: (slots, regions)
     precisions: np.ndarray  # (tallies + 1, levels): 1/σ², or 0 where nothing was measured
     exact: list[np.ndarray]  # the regions' populations, at each level where they are exact
+    area_counts: dict[tuple[int, int], np.ndarray]  # by tally and geography: (slots, areas)
+    area_precisions: np.ndarray  # (tallies + 1,), the same in each geography
+    given: int = -1  # in a part of a release, the depth whose counts the part above has released
 
     def arrays(self) -> dict[str, np.ndarray]:
         """As `np.savez` takes them."""
         design = np.frombuffer(json.dumps(self.design.to_json()).encode(), dtype=np.uint8)
-        arrays = {"design": design, "precisions": self.precisions}
-        for (index, depth), noisy in self.counts.items():
-            smallest = np.min_scalar_type(-np.abs(noisy).max(initial=0) - 1)
-            arrays[f"counts_{index}_{depth}"] = noisy.astype(smallest)
-        return arrays | {f"exact_{depth}": totals for depth, totals in enumerate(self.exact)}
+        return {
+            "design": design,
+            "precisions": self.precisions,
+            "area_precisions": self.area_precisions,
+            "given": np.array(self.given),
+            **{f"counts_{i}_{depth}": noisy for (i, depth), noisy in self.counts.items()},
+            **{f"areas_{i}_{number}": noisy for (i, number), noisy in self.area_counts.items()},
+            **{f"exact_{depth}": totals for depth, totals in enumerate(self.exact)},
+        }
 
     @classmethod
     def from_arrays(cls, schema: Schema, arrays: Mapping[str, np.ndarray]) -> "Measurements":
         design = Design.from_json(schema.only_inhabited, json.loads(arrays["design"].tobytes()))
-        counts = {
-            (index, depth): arrays[f"counts_{index}_{depth}"].astype(np.int64)
-            for index, depth in np.argwhere(arrays["precisions"]).tolist()
-        }
+        precisions = arrays["precisions"]
+        of_areas = arrays.get("area_precisions", np.zeros(len(precisions)))
+        measured = itertools.product(np.flatnonzero(of_areas).tolist(), range(len(schema.areas)))
         n_exact = 0 if schema.exact_depth is None else schema.exact_depth + 1
-        exact = [arrays[f"exact_{depth}"] for depth in range(n_exact)]
-        return cls(design, counts, arrays["precisions"], exact)
+        return cls(
+            design,
+            {(i, d): arrays[f"counts_{i}_{d}"] for i, d in np.argwhere(precisions).tolist()},
+            precisions,
+            [arrays[f"exact_{depth}"] for depth in range(n_exact)],
+            {(i, number): arrays[f"areas_{i}_{number}"] for i, number in measured},
+            of_areas,
+            int(arrays.get("given", -1)),
+        )
 
 
 def measure(
@@ -55,14 +69,18 @@ def measure(
     costs: np.ndarray,
     exact: list[np.ndarray],
     ledger: Ledger,
+    area_costs: np.ndarray | None = None,
 ) -> Measurements:
-    """Spend `costs[tally, level]` of ρ.
+    """Spend `costs[tally, level]` of ρ, and `area_costs[tally]` in each declared geography.
 
     A person is in one region of a level, and there in one slot of a tally, so the sensitivity is
     1. For the loose queries it is √m, where nobody can satisfy more than m of them.
     """
-    regions, counts, precisions = design.regions, {}, np.zeros(costs.shape)
-    for index in with_progress(np.flatnonzero(costs.any(axis=1)).tolist(), "Measuring tables"):
+    regions, geographies = design.regions, design.schema.areas
+    area_costs = np.zeros(len(costs)) if area_costs is None or not geographies else area_costs
+    found = Measurements(design, {}, np.zeros(costs.shape), exact, {}, np.zeros(len(costs)))
+    measured = np.flatnonzero(costs.any(axis=1) | (area_costs > 0)).tolist()
+    for index in with_progress(measured, "Measuring tables"):
         if index < len(design.tallies):
             tally = design.tallies[index]
             truths = regions.sums_above(tally.count(population), tally.depth)
@@ -75,8 +93,19 @@ def measure(
         for depth in np.flatnonzero(costs[index]).tolist():
             purpose = f"{what} for {place_name(design.schema, depth)}"
             noisy = ledger.gaussian(truths[depth], costs[index, depth], purpose, sensitivity)
-            counts[index, depth], precisions[index, depth] = noisy.counts, noisy.sigma**-2
-    return Measurements(design, counts, precisions, exact)
+            found.counts[index, depth] = _compact(noisy.counts)
+            found.precisions[index, depth] = noisy.sigma**-2
+        for number, geography in enumerate(geographies if area_costs[index] else ()):
+            purpose, sums = f"{what} for each {geography.column}", truths[-1] @ geography.members.T
+            noisy = ledger.gaussian(sums, area_costs[index], purpose, sensitivity)
+            found.area_counts[index, number] = _compact(noisy.counts)
+            found.area_precisions[index] = noisy.sigma**-2
+    return found
+
+
+def _compact(counts: np.ndarray) -> np.ndarray:
+    largest = max(counts.max(initial=0), -counts.min(initial=0))
+    return counts.astype(np.min_scalar_type(-largest - 1))
 
 
 def place_name(schema: Schema, depth: int) -> str:

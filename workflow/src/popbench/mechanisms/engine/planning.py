@@ -10,24 +10,79 @@ the optimum all shares that are used gain alike.
 Arrays over (tallies, levels) have one more row, the last, for the loose queries.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from popbench.mechanisms.engine.design import Design
 from popbench.progress import with_progress
+from popbench.queries.tallies import Tally
 from popbench.queries.workload import Workload
 
 _FEWEST_STEPS, _MOST_STEPS = 4, 30
 _WORK = 1e11  # multiplications, past which it takes fewer steps
 _LEAST_SHARE = 1e-7
 _HEAVIEST_LEVEL = 3.0
+_AREAS_AGAINST_TREE = 4.0
 _ROW_WORK, _FEWEST_ROWS = 1e9, 30
 
 
-def plan_shares(design: Design, level_weights: Sequence[float] | None = None) -> np.ndarray:
-    """(tallies, levels) shares that sum to 1, or all zero if exact totals leave nothing unknown."""
+class Allocation(NamedTuple):
+    """Shares of ρ. Together they sum to 1, counting those for areas once for each geography."""
+
+    design: Design
+    levels: np.ndarray  # (tallies, levels)
+    areas: np.ndarray  # (tallies,)
+
+
+def allocate(design: Design, levels: np.ndarray) -> Allocation:
+    """Take the areas' part from the levels' shares, and drop the tallies that get nothing.
+
+    One geography takes a fifth, which adds 12% to the tree's errors. Further ones add less.
+    """
+    schema, areas = design.schema, np.zeros(len(levels))
+    last = design.regions.n_levels - 1
+    if schema.areas and (tables := [t.table for t in design.published if t.depth == last]):
+        tables = [replace(table, depth=None) for table in tables]
+        is_exact = schema.exact_depth == last
+        alone = Design.of(replace(schema.down_to(0), exact_depth=0 if is_exact else None), tables)
+        wanted = dict(zip(map(_counts, alone.tallies), plan_shares(alone)[:, 0], strict=False))
+        for index, tally in enumerate(design.tallies):
+            is_usable = tally.depth == last and (tally.size > 1 or index == design.n_published)
+            areas[index] = wanted.pop(_counts(tally), 0) if is_usable else 0
+        share = 1 / (1 + _AREAS_AGAINST_TREE / math.sqrt(len(schema.areas))) * areas.any()
+        areas, levels = areas * share / len(schema.areas) / (areas.sum() or 1), levels * (1 - share)
+    is_used = levels.any(axis=1) | (areas > 0)
+    used = {tally.table for tally in itertools.compress(design.tallies, is_used)}
+    tables = [tally.table for tally in design.published]
+    lean = Design.of(schema, tables, design.loose.queries, design.most_shared, used)
+    row_of = {tally.table: row for row, tally in enumerate(design.tallies)}
+    rows = [
+        *range(len(tables) + 1),
+        *(row_of.get(t.table, -1) for t in lean.tallies[len(tables) + 1 :]),
+        -1,
+    ]
+    if lean.complete != design.complete or not used <= {tally.table for tally in lean.tallies}:
+        return Allocation(design, levels, areas)
+    return Allocation(lean, levels[rows], areas[rows])
+
+
+def _counts(tally: Tally) -> object:
+    """What a tally counts, whatever it is called and wherever it is measured."""
+    return frozenset(tally.cell_queries)
+
+
+def plan_shares(
+    design: Design, level_weights: Sequence[float] | None = None, cuts: Sequence[int] = ()
+) -> np.ndarray:
+    """(tallies, levels) shares that sum to 1, or all zero if exact totals leave nothing unknown.
+
+    A level learns nothing from those beyond the next of the `cuts`, which is between two parts.
+    """
     depths = np.arange(len(design.ranks))
     tallies = [(depths <= tally.depth) & (tally.size > 1) for tally in design.tallies]
     allowed = np.array([*tallies, depths < design.loose_levels])
@@ -36,14 +91,14 @@ def plan_shares(design: Design, level_weights: Sequence[float] | None = None) ->
         return np.zeros(allowed.shape)
     needed = np.zeros(allowed.shape, dtype=bool)
     for index in design.finest if design.complete else range(design.n_published):
-        needed[index, design.tallies[index].depth] = True
-    needed[design.n_published, -1] = not (needed & allowed)[:, -1].any()
+        needed[index, [*cuts, design.tallies[index].depth]] = True
+    needed[design.n_published, [*cuts, -1]] = ~(needed & allowed)[:, [*cuts, -1]].any(axis=0)
     needed[-1] = True
     needed &= allowed
 
     sizes = np.array([*([tally.size] for tally in design.tallies), [len(design.loose)]])
     shares = allowed * np.sqrt(sizes) / (allowed * np.sqrt(sizes)).sum()
-    predict = _Predictor(design, level_weights)
+    predict = _Predictor(design, level_weights, cuts)
     loss, gains = predict(shares)
     power, steps = 1.0, int(np.clip(_WORK / predict.work, _FEWEST_STEPS, _MOST_STEPS))
     for step in with_progress(range(steps), "Planning the shares of the budget"):
@@ -87,7 +142,9 @@ def predicted_error(
 
 
 class _Predictor:
-    def __init__(self, design: Design, level_weights: Sequence[float] | None) -> None:
+    def __init__(
+        self, design: Design, level_weights: Sequence[float] | None, cuts: Sequence[int] = ()
+    ) -> None:
         self._design, self._loadings = design, np.vstack(design.loadings)
         self._firsts = np.cumsum([0] + [len(loading) for loading in design.loadings[:-1]])
         n_levels, (n_sums, rank) = len(design.ranks), self._loadings.shape
@@ -95,6 +152,8 @@ class _Predictor:
         self._below = np.tril(sizes / sizes[:, None])
         # [l, j]: how much of the variance of differences at level j reaches a region at level l.
         self._reach = self._below**2 * (1 - np.append(0, sizes[:-1]) / sizes)
+        tier = np.searchsorted(cuts, np.arange(n_levels))
+        self._below *= tier == tier[:, None]
         quota = max(int(_ROW_WORK / (rank * (n_sums + rank) * design.n_published)), _FEWEST_ROWS)
         parts: list[tuple[np.ndarray, ...]] = []
         for index, (shared, own) in enumerate(design.row_parts):
@@ -116,7 +175,7 @@ class _Predictor:
         self.work = n_levels * rank * (n_sums + rank) * (len(self._rows) + rank)
 
     def __call__(self, shares: np.ndarray) -> tuple[float, np.ndarray]:
-        design, pooled = self._design, pooled_precisions(self._design, shares)
+        design, pooled = self._design, shares @ self._below
         inverse = np.divide(1, pooled, out=np.zeros(pooled.shape), where=pooled > 0)[self._table]
         between, spreads = self._own[:, None] * inverse, []
         for depth in range(shares.shape[1]):

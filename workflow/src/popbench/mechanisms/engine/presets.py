@@ -1,6 +1,7 @@
 """What `topdown_tables` and `fusion` share: one objective, one plan and the same limits."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -13,14 +14,14 @@ from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Mechanism, Output
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.model.settings import Settings
-from popbench.mechanisms.engine.planning import plan_shares
+from popbench.mechanisms.engine.parts import MOST_COUNTS
+from popbench.mechanisms.engine.planning import allocate, plan_shares
 from popbench.privacy.ledger import Ledger
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 
 MOST_TABLES = 1000
 MOST_CELLS = 100_000  # in one table
-MOST_COUNTS = 50_000_000  # cells × the regions where they are published
 
 
 class Preset(Mechanism):
@@ -29,6 +30,7 @@ class Preset(Mechanism):
 
     gives_margins: ClassVar[bool] = True
     keeps_constraints: ClassVar[bool] = True
+    reads_counts: ClassVar[bool] = True
 
     @abstractmethod
     def to_measure(self, workload: Workload) -> tuple[list[Table], list[Query]]:
@@ -37,6 +39,10 @@ class Preset(Mechanism):
     def settings(self) -> Settings | None:
         """The prior's, if there is one."""
         return None
+
+    def shares(self, design: Design, cuts: Sequence[int] = ()) -> np.ndarray:
+        """Of the budget, by tally and level."""
+        return plan_shares(design, self.level_weights, cuts)
 
     def check_limits(self, schema: Schema, workload: Workload | None) -> None:
         n_levels = schema.hierarchy.n_levels
@@ -54,7 +60,11 @@ class Preset(Mechanism):
         what = f"Cells in the table '{largest.name}' for {self.label}"
         limits.check(what, largest.size, MOST_CELLS, "Use wider groups.")
         counts = sum(table.size * table.n_nodes(schema) for table in tables)
-        fix = "Use fewer tables or wider groups, or stop large tables higher up with `down_to`."
+        fix = (
+            "Use fewer tables or wider groups, or stop large tables higher up with `down_to`. Or "
+            "add a table of all the features and use `popbench release --format parquet`, which "
+            "splits the work."
+        )
         limits.check(f"Cells × regions for {self.label}", counts, MOST_COUNTS, fix)
 
     def run(
@@ -78,10 +88,9 @@ class Preset(Mechanism):
         # This needs numba, which a dry run should not wait for.
         from popbench.mechanisms.engine.stages import release
 
-        schema, key = population.schema, f"plan of {self.label}, {self.level_weights}"
+        schema, key = population.schema, f"plan of {self.label}, {self!r}"
         if key not in workload.cache or workload.cache[key][0] != schema:
             self.check_limits(schema, workload)
             design = Design.of(schema.only_inhabited, *self.to_measure(workload))
-            workload.cache[key] = schema, design, plan_shares(design, self.level_weights)
-        _, design, shares = workload.cache[key]
-        return release(population, design, shares, self.settings(), margins, ledger, rng)
+            workload.cache[key] = schema, allocate(design, self.shares(design))
+        return release(population, workload.cache[key][1], self.settings(), margins, ledger, rng)

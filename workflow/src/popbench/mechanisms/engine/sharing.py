@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -76,7 +77,9 @@ def _sums(tally: Tally, labels: dict[int, np.ndarray]) -> Sums:
     }
 
 
-def add_margins(tallies: list[Tally], sums: list[Sums], limit: int) -> None:
+def add_margins(
+    tallies: list[Tally], sums: list[Sums], limit: int, only: Collection[Table] | None
+) -> None:
     """Offer the tables' margins for measurement, smallest first, while the core has room."""
     offers = [
         (size, -tally.depth, index, axes)
@@ -87,23 +90,34 @@ def add_margins(tallies: list[Tally], sums: list[Sums], limit: int) -> None:
     known = {query for own in sums for query in own}
     limit = max(limit, len(known))
     for size, _, index, axes in sorted(offers, key=lambda offer: offer[:3]):
+        margin = tallies[index].margin(axes)
+        if only is not None and margin.table not in only:
+            continue
         labels = {axis.feature: np.arange(len(axis.groups)) for axis in axes}
         if size > limit or len(known | (more := _sums(tallies[index], labels)).keys()) > limit:
             continue
         sums[index] |= more
         known |= more.keys()
-        margin = tallies[index].margin(axes)
         twins = (t for t in tallies if t.size == margin.size and t.depth >= margin.depth)
         if all(twin.sums_to(margin) is None for twin in twins):
             tallies.append(margin)
             sums.append({(): np.arange(margin.size)} | _sums(margin, labels))
 
 
-def add_bundles(tallies: list[Tally], sums: list[Sums], n_published: int, limit: int) -> None:
+def add_bundles(
+    tallies: list[Tally],
+    sums: list[Sums],
+    n_published: int,
+    limit: int,
+    only: Collection[Table] | None,
+) -> None:
     """Offer tables whose universes share nobody as one measurement, while the core has room."""
     known = {query for own in sums for query in own}
     for members in _disjoint_sets(tallies[:n_published]):
-        if sum(tallies[index].size for index in members) > limit:
+        parts = tuple(tallies[index] for index in members)
+        name = " + ".join(part.table.name for part in parts)
+        table = Table(name, (), depth=min(part.depth for part in parts))
+        if sum(part.size for part in parts) > limit or (only is not None and table not in only):
             continue
         more = [
             _sums(tallies[i], {f: np.arange(len(gs)) for f, gs in tallies[i].groups.items()})
@@ -112,9 +126,7 @@ def add_bundles(tallies: list[Tally], sums: list[Sums], n_published: int, limit:
         if len(known.union(*more)) > limit:
             continue
         known.update(*more)
-        parts = tuple(tallies[index] for index in members)
-        name = " + ".join(part.table.name for part in parts)
-        bundle = Bundle(parts[0].schema, Table(name, (), depth=min(p.depth for p in parts)), parts)
+        bundle = Bundle(parts[0].schema, table, parts)
         own: Sums = {(): np.arange(bundle.size)}
         first = 0
         for index, cells in zip(members, more, strict=True):

@@ -1,13 +1,14 @@
 """The engine from start to end."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
 
 from popbench.common.wording import counted, listed
 from popbench.data.population import Population
 from popbench.data.schema import Schema
+from popbench.mechanisms.engine.areas import fit_areas
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.intervals import MeasuredMargins
 from popbench.mechanisms.engine.least_squares import LeastSquares
@@ -15,7 +16,7 @@ from popbench.mechanisms.engine.measurements import measure, place_name
 from popbench.mechanisms.engine.model.learning import Learner, make_room
 from popbench.mechanisms.engine.model.selecting import share_for_marginals
 from popbench.mechanisms.engine.model.settings import Settings
-from popbench.mechanisms.engine.planning import typical_overlap
+from popbench.mechanisms.engine.planning import Allocation, typical_overlap
 from popbench.mechanisms.engine.prior import Prior
 from popbench.mechanisms.engine.records.annealing import make_records
 from popbench.mechanisms.engine.top_down import LOOSE, Estimates, top_down
@@ -33,39 +34,52 @@ _LOOSE_NAME = "the queries in no table"
 
 def release(
     population: Population,
-    design: Design,
-    shares: np.ndarray,
+    allocation: Allocation,
     settings: Settings | None,
     margins: bool,
     ledger: Ledger,
     rng: np.random.Generator,
 ) -> Output:
     """`settings` are fusion's. Without them there is no prior."""
-    schema, people = population.schema, _in_inhabited(population, population.schema)
+    schema, design = population.schema, allocation.design
+    people = in_inhabited(population)
     totals = exact_totals(population, ledger)
     exact = [] if totals is None else schema.in_inhabited_levels(totals)
     is_one_table = not len(design.loose) and any(tally.is_complete for tally in design.published)
     prior: Prior | None
     if settings and not is_one_table:
         unbiased, prior = _measure_with_model(
-            people, design, shares, exact, settings, margins, ledger, rng
+            people.one_row_each(), allocation, exact, settings, margins, ledger, rng
         )
     else:
-        unbiased = LeastSquares(measure(people, design, shares * ledger.remaining, exact, ledger))
+        costs, area_costs = (shares * ledger.remaining for shares in allocation[1:])
+        people = people.one_row_each() if len(design.loose) else people
+        unbiased = LeastSquares(measure(people, design, costs, exact, ledger, area_costs))
         prior = Prior(design.schema, public=people.prior) if settings else None
-    estimates = top_down(unbiased, prior, rng)
+    estimates = estimate(unbiased, prior, rng)
     output = _rounded(schema, design, estimates, prior, rng)
-    output.measurements, output.cautions = unbiased.measurements, _cautions(design, estimates)
-    output.measured = _measured(design, prior)
+    output.measurements = unbiased.measurements
+    output.cautions, output.measured = cautions(design, estimates.guessed), _measured(design, prior)
     if margins:
         output.margins = MeasuredMargins(schema, unbiased, output.answer)
     return output
 
 
+def estimate(
+    unbiased: LeastSquares,
+    prior: Prior | None,
+    rng: np.random.Generator,
+    given: np.ndarray | None = None,
+) -> Estimates:
+    estimates = top_down(unbiased, prior, rng, given)
+    if unbiased.measurements.area_counts:
+        fit_areas(unbiased, estimates, rng)
+    return estimates
+
+
 def _measure_with_model(
     people: Population,
-    design: Design,
-    shares: np.ndarray,
+    allocation: Allocation,
     exact: list[np.ndarray],
     settings: Settings,
     margins: bool,
@@ -79,19 +93,21 @@ def _measure_with_model(
         rho = ledger.remaining * _SHARE_FOR_SIZE
         size = int(ledger.gaussian(np.array([len(people)]), rho, "the population").counts[0])
     size, unit, for_marginals = max(size, 1), ledger.relation.size, 0.0
-    costs, depth = make_room(design, shares * ledger.remaining, size, unit, settings)
+    design, area_costs = allocation.design, allocation.areas * ledger.remaining
+    costs, depth = make_room(design, allocation.levels * ledger.remaining, size, unit, settings)
+    rho = ledger.remaining - area_costs.sum() * len(design.schema.areas)
     if all(tally.size == 1 for tally in design.published):
-        signal = size * ledger.remaining / unit**2
+        signal = size * rho / unit**2
         share = share_for_marginals(design.schema, depth, signal, settings)
-        for_marginals, costs = share * ledger.remaining, costs * (1 - share)
-    for_model = ledger.remaining - costs.sum() - for_marginals
+        for_marginals, costs = share * rho, costs * (1 - share)
+    for_model = rho - costs.sum() - for_marginals
     to_sketch = np.zeros(costs.shape[1])
     # Only counts that are not clipped have margins that hold for everyone.
     if costs[-1].any() and not margins:
         sigma = ledger.sigma_for(costs[-1].max(), math.sqrt(typical_overlap(design.loose)))
         if sigma > _NO_NOISE:
             to_sketch, costs[-1] = costs[-1].copy(), 0
-    unbiased = LeastSquares(measure(people, design, costs, exact, ledger))
+    unbiased = LeastSquares(measure(people, design, costs, exact, ledger, area_costs))
     learner = Learner(people, unbiased, depth, for_model, ledger, settings, rng)
     sketches = learner.sketch_loose(to_sketch) if to_sketch.any() else []
     if for_marginals:
@@ -142,10 +158,10 @@ def _measured(design: Design, prior: Prior | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _cautions(design: Design, estimates: Estimates) -> tuple[str, ...]:
+def cautions(design: Design, mostly_guessed: Iterable[tuple[int, int]]) -> tuple[str, ...]:
     """Which tables and levels rest mostly on the prior."""
     guessed: dict[int, list[str]] = {}
-    for source, depth in estimates.guessed:
+    for source, depth in mostly_guessed:
         name = _LOOSE_NAME if source == LOOSE else f"'{design.tallies[source].table.name}'"
         guessed.setdefault(depth, []).append(name)
     for depth in range(design.loose_levels, design.regions.n_levels if len(design.loose) else 0):
@@ -158,15 +174,8 @@ def _cautions(design: Design, estimates: Estimates) -> tuple[str, ...]:
     )
 
 
-def _in_inhabited(population: Population, whole: Schema) -> Population:
-    """The people, or their prior, in the regions of `whole.only_inhabited`."""
-    if not whole.uninhabited:
+def in_inhabited(population: Population) -> Population:
+    """The people, and their prior, in the regions of `schema.only_inhabited`."""
+    if not (schema := population.schema).uninhabited:
         return population
-    depth = population.schema.hierarchy.n_levels - 1
-    is_live = whole.inhabited_nodes[whole.hierarchy.level(depth)]
-    kept = population.take(np.flatnonzero(is_live[population.region]))
-    schema = (
-        whole.only_inhabited if population.schema is whole else whole.only_inhabited.down_to(depth)
-    )
-    prior = population.prior and _in_inhabited(population.prior, whole)
-    return replace(kept, schema=schema, region=(np.cumsum(is_live) - 1)[kept.region], prior=prior)
+    return population.of_leaves(np.flatnonzero(schema.inhabited), schema.only_inhabited)

@@ -47,12 +47,27 @@ class Estimates:
         self.variances.setdefault(index, []).append(variances)
 
 
-def top_down(unbiased: LeastSquares, prior: Prior | None, rng: np.random.Generator) -> Estimates:
+def top_down(
+    unbiased: LeastSquares,
+    prior: Prior | None,
+    rng: np.random.Generator,
+    given: np.ndarray | None = None,
+) -> Estimates:
+    """In a part of a release, `given` is the finest table as the part above released it."""
     design, found = unbiased.design, Estimates()
-    totals = np.clip(np.rint(unbiased.totals(0)), 0, limits.ROWS).astype(np.int64)
+    totals = np.clip(np.rint(unbiased.totals(0)), 0, limits.PEOPLE).astype(np.int64)
     above: dict[int, np.ndarray] = {}
-    for depth, starts in enumerate(design.regions.family_starts):
+    if given is not None:
+        (finest,) = design.finest
+        for counts in design.regions.sums_above(given, unbiased.measurements.given):
+            found.totals.append(totals := counts.sum(axis=0))
+            found.add(finest, counts.astype(float), np.zeros((len(counts), 1)))
+        for index, tally in enumerate(design.tallies):
+            if (slots := design.slots_between(finest, index)) is not None:
+                above[index] = summed(given, slots, tally.size)
+    for depth in range(len(found.totals), design.regions.n_levels):
         # Below the last level that was measured, siblings are equally large.
+        starts = design.regions.family_starts[depth]
         people = (totals / np.diff(starts))[design.regions.parent_places[depth]]
         level = _Level(unbiased, depth, above | {design.n_published: totals[None]})
         if depth < len(design.ranks):
@@ -60,9 +75,11 @@ def top_down(unbiased: LeastSquares, prior: Prior | None, rng: np.random.Generat
         totals = whole_shares(people[None], totals[None], starts, None, rng)[0]
         found.totals.append(totals)
         for index in (i for i in design.finest if depth <= design.tallies[i].depth):
-            site, means = level.sites.get(index), above.get(index, totals[None].astype(float))
-            variances = site.variances if site else unbiased.sibling_variances(index, depth)
-            found.add(index, means, variances)
+            if site := level.sites.get(index):
+                variances = level.in_all_slots(index, site.variances)
+            else:
+                variances = unbiased.sibling_variances(index, depth)
+            found.add(index, above.get(index, totals[None].astype(float)), variances)
         if prior:
             found.guessed.extend((i, depth) for i in _guessed(found, level, prior.weight(depth)))
         if prior and depth < design.loose_levels:
@@ -76,9 +93,11 @@ def _guessed(found: Estimates, level: "_Level", weight: float) -> Iterator[int]:
     for index, tally in enumerate(design.published):
         source, slots = design.sources[index]
         if source in level.sites and level.depth <= tally.depth:
-            means = summed(found.means[source][-1], slots, tally.size)
-            variances = summed(found.variances[source][-1], slots, tally.size)
-            noise = level.unbiased.sibling_variances(index, level.depth)
+            live = level.live[source]
+            rows, row = np.unique(slots[live], return_inverse=True)
+            means = summed(found.means[source][-1][live], row, len(rows))
+            variances = summed(level.sites[source].variances, row, len(rows))
+            noise = level.unbiased.sibling_variances(index, level.depth)[rows]
             if mostly_guessed(means, variances, noise, weight):
                 yield index
 
@@ -102,13 +121,23 @@ def _add_loose(found: Estimates, unbiased: LeastSquares, prior: Prior, depth: in
 
 
 class _Level:
-    """One level's problem. `above` has the parents' (slots, regions) for each tally."""
+    """One level's problem. `above` has the parents' (slots, regions) for each tally.
+
+    What is empty in every parent is empty in their children, so only the `live` slots need work.
+    """
 
     def __init__(self, unbiased: LeastSquares, depth: int, above: dict[int, np.ndarray]) -> None:
         self.unbiased, self._design = unbiased, unbiased.design
         self.depth, self._above = depth, above
         self._starts = self._design.regions.family_starts[depth]
         self.sites: dict[int, Site] = {}
+        self.live: dict[int, np.ndarray] = {}
+        self._readings: dict[int, np.ndarray] = {}  # the least-squares counts of the live slots
+
+    def in_all_slots(self, index: int, values: np.ndarray) -> np.ndarray:
+        whole = np.zeros((self._design.tallies[index].size, values.shape[1]))
+        whole[self.live[index]] = values
+        return whole
 
     def fit(self, prior: Prior | None) -> tuple[dict[int, np.ndarray], np.ndarray]:
         """Each measured tally's (slots, regions), and the regions' populations."""
@@ -118,6 +147,10 @@ class _Level:
         if not weights.any():
             return {}, people[0]
         penalties = {index: weights[index] for index in np.flatnonzero(weights).tolist()}
+        for index in penalties:
+            slots = np.arange(design.tallies[index].size)
+            self.live[index] = slots[self._above[index].any(axis=1)] if depth else slots
+            self._readings[index] = self.unbiased.counts(index, depth, self.live[index])
         known = people[0] if depth == 0 or design.free(depth).start else None
         # Every tally sums to the population, so each gives an estimate of it.
         precisions = [weight / design.tallies[index].size for index, weight in penalties.items()]
@@ -135,7 +168,7 @@ class _Level:
         if prior and self.sites:
             for index, counts in self._solve(penalties, known).items():
                 tables[index] += prior.weight(depth) * (counts - tables[index])
-        return tables, populations(tables)
+        return {i: self.in_all_slots(i, table) for i, table in tables.items()}, populations(tables)
 
     def _without_ghosts(
         self, fitted: np.ndarray, direct: np.ndarray, error: float
@@ -154,15 +187,17 @@ class _Level:
 
     def _add_sites(self, prior: Prior, people: np.ndarray, indices: list[int]) -> None:
         for index in indices:
-            queries = self._design.tallies[index].cell_queries
-            above = self._above[index][: len(queries)] if self.depth else None
-            if guesses := prior.guesses(queries, self.depth, people, above):
-                if self._design.tallies[index].has_outside:
+            tally, live = self._design.tallies[index], self.live[index]
+            cells = live[live < len(tally.cells)]
+            queries = tuple(tally.cell_queries[cell] for cell in cells)
+            above = self._above[index][cells] if self.depth else None
+            if queries and (guesses := prior.guesses(queries, self.depth, people, above)):
+                if len(cells) < len(live):
                     rests = (np.maximum(people - guess.sum(axis=0), 1e-3) for guess in guesses)
                     guesses = [*map(np.vstack, zip(guesses, rests, strict=True))]
-                readings = self.unbiased.counts(index, self.depth)
-                noise = self.unbiased.sibling_variances(index, self.depth)
-                self.sites[index] = site_for(readings, noise, guesses, prior.weight(self.depth))
+                noise = self.unbiased.sibling_variances(index, self.depth)[live]
+                weight = prior.weight(self.depth)
+                self.sites[index] = site_for(self._readings[index], noise, guesses, weight)
 
     def _solve(
         self, penalties: dict[int, float], people: np.ndarray | None
@@ -170,35 +205,36 @@ class _Level:
         """`people` are the regions' populations, if those are known."""
         design, depth, starts = self._design, self.depth, self._starts
         roots, rank = {i: np.sqrt(weight) for i, weight in penalties.items()}, design.ranks[depth]
-        bases = {index: root * design.bases[index] for index, root in roots.items()}
+        bases = {
+            index: root * design.bases[index][self.live[index]] for index, root in roots.items()
+        }
         loadings = np.vstack([root * design.loadings[i][:, :rank] for i, root in roots.items()])
         agreeing = np.linalg.qr(loadings[:, int(people is not None) :])[0]
-        work = 2 * starts[-1] * (agreeing.size + sum(basis.size for basis in bases.values()))
+        factors = 2 * (agreeing.size + sum(basis.size for basis in bases.values()))
+        work = starts[-1] * min(factors, sum(map(len, bases.values())) ** 2) + 1
         steps = int(np.clip(_WORK / work, _FEWEST_STEPS, _STEPS))
-        tables = {index: self.unbiased.counts(index, depth) for index in penalties}
+        tables = {index: np.zeros(readings.shape) for index, readings in self._readings.items()}
         batch = starts[:-1] * sum(map(len, tables.values())) // _COUNTS_AT_ONCE
         edges = [*np.flatnonzero(np.diff(batch, prepend=-1)), len(batch)]
         what = f"Making counts non-negative at level {depth}"
         for first, stop in with_progress(list(itertools.pairwise(edges)), what):
             regions = slice(starts[first], starts[stop])
             parts = [
-                self._part(index, tables[index], bases[index], penalty, slice(first, stop))
+                self._part(index, bases[index], penalty, slice(first, stop))
                 for index, penalty in penalties.items()
             ]
-            fixed = 0.0 if people is None else np.outer(loadings[:, 0], people[regions])
+            held = np.zeros(regions.stop - regions.start) if people is None else people[regions]
+            fixed = np.outer(loadings[:, 0], held)
             _admm(parts, agreeing, fixed, steps)
             for table, part in zip(tables.values(), parts, strict=True):
-                table[:, regions] = 0
                 table[part.slots, regions] = part.counts
         return tables
 
-    def _part(
-        self, index: int, unbiased: np.ndarray, basis: np.ndarray, penalty: float, families: slice
-    ) -> "_Part":
+    def _part(self, index: int, basis: np.ndarray, penalty: float, families: slice) -> "_Part":
         starts = self._starts[families.start : families.stop + 1]
         regions, everyone = slice(starts[0], starts[-1]), self._above[self._design.n_published]
-        # What is empty in every parent is empty in their children, and needs no work.
-        parents = self._above[index][:, families] if self.depth else np.ones((len(unbiased), 1))
+        live, unbiased = self.live[index], self._readings[index]
+        parents = self._above[index][live, families] if self.depth else np.ones((len(live), 1))
         slots = np.flatnonzero(parents.any(axis=1))
         precision = np.full(
             (len(slots), starts[-1] - starts[0]), self.unbiased.pooled[index, self.depth]
@@ -232,7 +268,7 @@ class _Part:
 
     def step(self, push: np.ndarray) -> float:
         """Move toward agreement with the other tallies, and return how far."""
-        agreed = self._penalty * self.counts - self.basis @ push
+        agreed = self._penalty * self.counts - push
         before = self.counts
         self.counts = self._feasible((self._pull + _PENALTY * agreed) * self._variances)
         return np.abs(self.counts - before).max(initial=0)
@@ -245,14 +281,27 @@ class _Part:
         return nearest_shares(wanted, self._sums, self._starts, self._variances, self._multipliers)
 
 
-def _admm(parts: list[_Part], agreeing: np.ndarray, fixed: np.ndarray | float, steps: int) -> None:
+def _admm(parts: list[_Part], agreeing: np.ndarray, fixed: np.ndarray, steps: int) -> None:
     """The tallies agree when their shared parts, less `fixed`, lie in the span of `agreeing`."""
-    ends = np.cumsum([part.basis.shape[1] for part in parts])[:-1]
-    duals = np.zeros((len(agreeing), parts[0].counts.shape[1]))
+    bases = [part.basis for part in parts]
+    slots, sums = np.cumsum([basis.shape for basis in bases], axis=0).T
+
+    def in_slots(shared: np.ndarray) -> np.ndarray:
+        gaps = np.split(shared - agreeing @ (agreeing.T @ shared), sums[:-1])
+        return np.vstack(list(map(np.matmul, bases, gaps)))
+
+    def disagreement(counts: np.ndarray) -> np.ndarray:
+        each = zip(bases, np.split(counts, slots[:-1]), strict=True)
+        return in_slots(np.vstack([basis.T @ own for basis, own in each]))
+
+    # Among few slots, it is quicker as one matrix.
+    factors = 2 * (agreeing.size + sum(basis.size for basis in bases))
+    is_small = slots[-1] ** 2 < factors and slots[-1] < steps * fixed.shape[1] / 4
+    apply = disagreement(np.eye(slots[-1])).dot if is_small else disagreement
+    offset = in_slots(fixed)
+    duals = np.zeros(offset.shape)
     for _ in range(steps):
-        shared = np.vstack([part.basis.T @ part.counts for part in parts]) - fixed
-        gaps = shared - agreeing @ (agreeing.T @ shared)
+        gaps = apply(np.vstack([part.counts for part in parts])) - offset
         duals += gaps
-        pushes = np.split(gaps + duals, ends)
-        if max(map(_Part.step, parts, pushes)) < _CLOSE_ENOUGH:
+        if max(map(_Part.step, parts, np.split(gaps + duals, slots[:-1]))) < _CLOSE_ENOUGH:
             break

@@ -101,6 +101,8 @@ def round_tables(
         rounded[index] = np.zeros((tallies[index].size, regions.sizes[depth]), dtype=np.int64)
         for row, finest in enumerate(margin):
             slots = np.flatnonzero(ours == row)
+            if (is_live := estimates.means[index][0][slots, 0] > 0).any():
+                slots = slots[is_live]
             targets = [level[slots] for level in estimates.means[index]]
             own = np.unique(margin_of[slots], return_inverse=True)[1].reshape(len(slots), -1)
             totals = regions.sums_above(finest, tallies[anchor].depth)
