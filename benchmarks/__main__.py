@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from popbench.cli import guarded
-from popbench.study.job import limit_threads
+from popbench.usage import limit_threads
 
 PARTS = (
     "solver",

@@ -15,7 +15,7 @@ from popbench.datasets.workloads import study_workloads
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.fusion import Fusion
 from popbench.seeding import generator
-from popbench.study.job import limit_threads
+from popbench.usage import limit_threads
 
 WITHOUT = {
     "nothing": {},

@@ -34,7 +34,7 @@ from popbench.mechanisms.base import Release
 from popbench.metrics import households
 from popbench.metrics.comparison import Comparison, Truth
 from popbench.queries.tables import Table
-from popbench.study.job import limit_threads
+from popbench.usage import limit_threads
 
 Problem = tuple[popbench.Population, popbench.Workload]
 

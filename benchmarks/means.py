@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import popbench
-from popbench.study.job import limit_threads
+from popbench.usage import limit_threads
 
 AMOUNTS = ["PINCP", "WAGP"]
 EDGES = [1, 10_000, 25_000, 50_000, 75_000, 100_000, math.inf]

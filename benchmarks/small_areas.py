@@ -19,7 +19,7 @@ from popbench.data.schema import Feature, Schema
 from popbench.datasets.workloads import own_workload
 from popbench.mechanisms.registry import mechanism_class
 from popbench.metrics.small_groups import enclaves, majorities, majorities_kept
-from popbench.study.job import limit_threads
+from popbench.usage import limit_threads
 
 SIZES = (0, 1, 5, 10, 25, 100)
 

@@ -13,12 +13,12 @@ COMMANDS = {
     "demo": "run a small study on simulated data",
     "init": "draft a config from a data file",
     "run": "run a study; unknown flags go to Snakemake",
-    "release": "make one release for publication",
+    "release": "make one release for publication; unknown flags go to Snakemake",
     "query": "make a further table from a release, at no cost in privacy",
     "heatmap": "score and draw a private map",
     "audit": "test a mechanism's privacy claim by experiment",
 }
-_PASS_ON_FLAGS = {"demo", "run"}
+_PASS_ON_FLAGS = {"demo", "run", "release"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

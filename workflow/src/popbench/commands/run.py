@@ -15,8 +15,8 @@ from popbench.progress import Progress, duration
 if TYPE_CHECKING:
     from popbench.study.graph import Graph
 
-_NO_WORK = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "--unlock", "-l"}
-_NO_WORK |= {"--lint", "--filegraph"}
+NO_WORK = {"-n", "--dry-run", "--dryrun", "--dag", "--rulegraph", "--summary", "--unlock", "-l"}
+NO_WORK |= {"--lint", "--filegraph"}
 _SECONDS_BETWEEN_NOTES = 9
 _ELSEWHERE = {"--profile", "--executor", "-e"}
 
@@ -51,6 +51,23 @@ def workflow_root() -> Path:
     return package / "bundled" if (package / "bundled").is_dir() else package.parents[2]
 
 
+def snakemake_command(
+    snakefile: Path, cores: str, flags: Sequence[str], own: Sequence[str] = ()
+) -> list[str]:
+    """`flags` are the user's."""
+    command = [
+        *(sys.executable, "-P", "-m", "snakemake"),
+        *("--snakefile", str(snakefile), *own, "--cores", cores),
+        # The default scheduler solves an integer program each time that a job ends.
+        *("--scheduler", "greedy", "--rerun-incomplete"),
+    ]
+    # On a cluster, Snakemake's notes on each rule say where a failed job's log is.
+    if not (NO_WORK | _ELSEWHERE) & {flag.partition("=")[0] for flag in flags}:
+        command += ["--quiet", "rules", "host", "reason"]
+    # A dead run's lock would block a resume; ours dies with the processes that hold it.
+    return [*command, "--nolock", *flags]
+
+
 def run_study(path: Path, cores: str, overrides: Sequence[str], flags: Sequence[str]) -> int:
     from popbench.config.loading import read_config_file
     from popbench.config.overrides import with_overrides
@@ -58,20 +75,9 @@ def run_study(path: Path, cores: str, overrides: Sequence[str], flags: Sequence[
 
     study = Launch(with_overrides(read_config_file(path), overrides), str(path))
     check_study(study)
-    command = [
-        *(sys.executable, "-P", "-m", "snakemake"),
-        *("--snakefile", str(workflow_root() / "Snakefile")),
-        *("--configfile", str(study.config_file), "--cores", cores),
-        # The default scheduler solves an integer program each time that a job ends.
-        *("--scheduler", "greedy", "--rerun-incomplete"),
-    ]
-    names = {flag.partition("=")[0] for flag in flags}
-    works = not _NO_WORK & names
-    # On a cluster, Snakemake's notes on each rule say where a failed job's log is.
-    if works and not _ELSEWHERE & names:
-        command += ["--quiet", "rules", "host", "reason"]
-    # A dead run's lock would block a resume; ours dies with the processes that hold it.
-    command += ["--nolock", *flags]
+    config = ["--configfile", str(study.config_file)]
+    command = snakemake_command(workflow_root() / "Snakefile", cores, flags, config)
+    works = not NO_WORK & {flag.partition("=")[0] for flag in flags}
     environment = {**os.environ, SUPERVISED: "1"}
     if not works:
         return subprocess.call(command, env=environment)

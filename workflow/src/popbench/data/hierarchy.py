@@ -120,11 +120,11 @@ class Hierarchy:
         """The nodes at one depth. Outside the tree's depths there are none."""
         return slice(*(sum(map(len, self.codes[: max(d, 0)])) for d in (depth, depth + 1)))
 
-    def ancestors(self, depth: int) -> np.ndarray:
+    def ancestors(self, depth: int, leaves: slice = slice(None)) -> np.ndarray:
         """For each leaf, its ancestor's place among the nodes at one depth."""
-        places = np.arange(len(self.codes[depth]))
-        for parents in self.parent_places[depth + 1 :]:
-            places = places[parents]
+        places = np.arange(*leaves.indices(self.n_leaves))
+        for parents in self.parent_places[:depth:-1]:
+            places = parents[places]
         return places
 
     @cached_property

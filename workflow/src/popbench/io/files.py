@@ -6,7 +6,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -110,6 +110,17 @@ def write_text(path: str | Path, text: str) -> None:
 
 def write_json(path: str | Path, value: Any, indent: int | None = 2) -> None:
     write_text(path, json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_arrays(path: str | Path, arrays: Mapping[str, Any], durable: bool = False) -> None:
+    """A compressed .npz file. If `durable`, it is on the disk before this returns."""
+    import numpy as np
+
+    with atomic_path(path) as scratch, open(scratch, "wb") as handle:
+        np.savez_compressed(handle, **arrays)
+        if durable:
+            handle.flush()
+            os.fsync(handle.fileno())
 
 
 def read_json(path: str | Path) -> Any:

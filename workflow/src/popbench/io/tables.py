@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from popbench.errors import PopbenchError
 from popbench.io.csv_reading import read_csv
@@ -30,6 +31,7 @@ __all__ = [
     "read_text",
     "rows_at_fault",
     "variables_of",
+    "write_parquet",
     "write_parts",
     "write_table",
 ]
@@ -144,6 +146,24 @@ def write_parts(parts: Iterable[pd.DataFrame], path: str | Path) -> None:
             for start in range(0, len(part), _ROWS_AT_ONCE):
                 rows = slice(start, start + _ROWS_AT_ONCE)
                 handle.write(_lines([fields.take(codes[rows]) for fields, codes in columns]))
+
+
+def write_parquet(parts: Iterable[pd.DataFrame | pa.Table], path: str | Path) -> None:
+    """As `write_parts`. Categories are written as plain text."""
+    tables = (part if isinstance(part, pa.Table) else _in_arrow(part) for part in parts)
+    first = next(tables)
+    with (
+        atomic_path(path) as scratch,
+        pq.ParquetWriter(scratch, first.schema, compression="zstd") as file,
+    ):
+        for table in itertools.chain([first], tables):
+            file.write_table(table)
+
+
+def _in_arrow(frame: pd.DataFrame) -> pa.Table:
+    columns = {str(name): pa.array(column) for name, column in frame.items()}
+    as_text = {n: c.cast(pa.string()) for n, c in columns.items() if pa.types.is_dictionary(c.type)}
+    return pa.table(columns | as_text)
 
 
 def _fields(column: pd.Series) -> tuple[pa.Array, np.ndarray]:

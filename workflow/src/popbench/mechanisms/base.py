@@ -195,16 +195,24 @@ def make_release(
             amounts = measure_amounts(
                 population, with_means, output, band_weights, ledger, share * ledger.total
             )
-    notes = [
+    # A plug-in's output need not extend Output.
+    notes = guarantee_notes(mechanism, population, caveats, getattr(output, "notes", ()))
+    guarantee = guarantee_of(ledger, noise, notes, vetting.fault)
+    return Release(output, guarantee, amounts, measured, cautions)
+
+
+def guarantee_notes(
+    mechanism: Mechanism, population: Population, caveats: Sequence[str], found: Sequence[str] = ()
+) -> list[str]:
+    """What the ledger does not cover. `found` is what only the run could know."""
+    return [
         *mechanism.unprotected(),
-        *getattr(output, "notes", ()),  # a plug-in's output need not extend Output
+        *found,
         *_prior_notes(mechanism, population),
         *weighting.notes(population.schema),
         *map(Leak, population.schema.leaks),
         *caveats,
     ]
-    guarantee = guarantee_of(ledger, noise, notes, vetting.fault)
-    return Release(output, guarantee, amounts, measured, cautions)
 
 
 def _pays_for_means(mechanism: Mechanism) -> bool:

@@ -20,6 +20,7 @@ BUILT_IN = {
     "topdown_strict": "popbench.mechanisms.topdown:StrictTopDown",
     "topdown_zcdp": "popbench.mechanisms.topdown:ZcdpTopDown",
     "topdown_tables": "popbench.mechanisms.topdown_tables:TopDownTables",
+    "topdown_census": "popbench.mechanisms.topdown_tables:CensusShares",
     "mst": "popbench.mechanisms.mst:MST",
     "aim": "popbench.mechanisms.aim:AIM",
     "hpd_fixed": "popbench.mechanisms.hpd:HPDFixed",

@@ -117,6 +117,12 @@ class Account:
         place = "a new account" if first else f"release {len(book.releases)} of this account"
         return f"Recorded in {self._name} ({place}). {self._balance(book)}"
 
+    def has(self, what: str) -> bool:
+        """Whether a release of this description is recorded."""
+        with self._lock():
+            book = self._read()
+        return book is not None and any(charge.what == what for charge in book.releases)
+
     def withdraw(self) -> bool:
         """Take back this object's last charge, for a release of which nothing was kept or shown."""
         with self._lock():

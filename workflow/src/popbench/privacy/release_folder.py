@@ -8,8 +8,9 @@ from popbench.io.files import read_json, sha256_of
 from popbench.progress import with_progress
 
 # Version 2 keeps the noisy measurements in place of margins.npz, names the measured tables and
-# means, and prints (blank) for a region without a code.
-FORMAT_VERSION = 2
+# means, and prints (blank) for a region without a code. Version 3 lists the regions level by level
+# in schema.json, and may have Parquet files, areas, households and measurements in parts.
+FORMAT_VERSION = 3
 GUARANTEE = "guarantee.json"
 
 

@@ -4,11 +4,14 @@ import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from popbench.data.schema import Query, Schema, query_from_json
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 TOTAL = "Total"
 
@@ -102,10 +105,22 @@ class Table:
             counts = np.concatenate([counts, counts.sum(axis=axis, keepdims=True)], axis=axis)
         return counts.reshape(-1, *cells.shape[1:])
 
+    @cached_property
+    def summing(self) -> "csr_array":
+        """(rows, cells) ones, which do what `with_margins` does."""
+        from scipy import sparse
+
+        found = sparse.csr_array([[1]])
+        for size in self.shape:
+            totals = np.ones((int(self.margins), size), dtype=int)
+            axis = sparse.vstack([sparse.eye_array(size, dtype=int), sparse.csr_array(totals)])
+            found = sparse.kron(found, axis, format="csr")
+        return found
+
     def without_margins(self, rows: np.ndarray) -> np.ndarray:
         """The inverse of `with_margins`."""
         counts = rows.reshape(*self.row_shape, *rows.shape[1:])
-        return counts[tuple(map(slice, self.shape))].reshape(-1, *rows.shape[1:])
+        return counts[tuple(map(slice, self.shape))].reshape(self.size, *rows.shape[1:])
 
     def _queries(self, groups: list[tuple[tuple[int, ...], ...]]) -> tuple[Query, ...]:
         features = [axis.feature for axis in self.axes]

@@ -141,6 +141,14 @@ class Tally:
         np.add.at(counts, places, 1 if population.count is None else population.count)
         return counts.reshape(self.size, n)
 
+    def people_in(self, counts: "np.ndarray | csr_array", schema: Schema) -> Population:
+        """The inverse of `count` for a complete table: a row for each count that is not 0."""
+        from scipy.sparse import csc_array
+
+        found, features = csc_array(counts).sorted_indices().tocoo(), range(len(schema.sizes))
+        codes = np.array([self.example_codes(f) for f in features], dtype=np.uint16)
+        return Population(schema, codes[:, found.row], found.col, count=found.data.astype(int))
+
     def rows(self, values: np.ndarray) -> np.ndarray:
         """From (slots, ...) to the table's (rows, ...)."""
         cells = np.zeros((self.table.size, *values.shape[1:]), dtype=values.dtype)

@@ -174,9 +174,9 @@ class Contents:
 
 
 class MadeContents(Contents):
-    def __init__(self, workload: Workload, release: Release) -> None:
+    def __init__(self, workload: Workload, release: Release, file_format: str = "csv") -> None:
         super().__init__(workload, release.records)
-        self.release = release
+        self.release, self.file_format = release, file_format
 
     @cached_property
     def answers(self) -> np.ndarray | None:

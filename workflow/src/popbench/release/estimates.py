@@ -4,7 +4,7 @@ import numpy as np
 
 from popbench.data.schema import Geography
 from popbench.errors import PopbenchError
-from popbench.mechanisms.engine.intervals import REACH, share_interval
+from popbench.mechanisms.engine.intervals import REACH, bounds, share_interval
 from popbench.mechanisms.threads import one_thread
 from popbench.queries.sensitivity.structure import covered
 from popbench.queries.tables import Table
@@ -25,9 +25,8 @@ def counts_in(
     summed = TableCounts(schema, table, cells)
     if not margins or (found := _parts(contents, table, areas)) is None:
         return summed
-    shown, estimates, reach = summed.columns()["count"], found[0][0], REACH * np.sqrt(found[1][0])
-    low, high = np.clip(estimates - reach, 0, shown), np.maximum(estimates + reach, shown)
-    return TableCounts(schema, table, cells, (np.rint(low).astype(int), np.rint(high).astype(int)))
+    interval = bounds(found[0][0], found[1][0], summed.columns()["count"])
+    return TableCounts(schema, table, cells, interval)
 
 
 def unbiased_table(contents: Contents, table: Table, areas: Geography | None = None) -> Figures:

@@ -51,10 +51,37 @@ def records_frame(records: Population, rng: np.random.Generator) -> pd.DataFrame
     return pd.DataFrame(columns)
 
 
+def counted_records_frame(records: Population) -> pd.DataFrame:
+    """For rows with a `count`, which are in order of region and so carry nothing over."""
+    schema, regions = records.schema, records.schema.hierarchy
+    nodes = records.region + (regions.n_nodes - regions.n_leaves)
+    columns = {name: codes[nodes] for name, codes in region_columns(regions, as_read=True).items()}
+    for feature, codes in zip(schema.features, records.codes, strict=True):
+        columns[feature.name] = _in_order(feature.labels)[codes]
+    return pd.DataFrame(columns | {own_name("count", columns): records.count})
+
+
+def entries_frame(
+    schema: Schema,
+    table: Table,
+    rows: np.ndarray,
+    nodes: np.ndarray,
+    numbers: Mapping[str, np.ndarray],
+) -> pd.DataFrame:
+    """Some of the rows of `table_parts`."""
+    hierarchy, labels = schema.hierarchy, row_labels(schema, table)
+    theirs = [*hierarchy.columns, *labels]
+    columns = {own_name("level", theirs): hierarchy.depths[nodes]}
+    columns |= {name: codes[nodes] for name, codes in region_columns(hierarchy).items()}
+    columns |= {name: texts[rows] for name, texts in labels.items()}
+    columns |= {own_name(name, theirs): values for name, values in numbers.items()}
+    return pd.DataFrame(columns, copy=False)
+
+
 def table_parts(counts: TableCounts | Figures) -> Iterator[pd.DataFrame]:
     """One row for each region and each cell or total, in runs of regions."""
     schema, table = counts.schema, counts.table.shown
-    labels = _row_labels(schema, table)
+    labels = row_labels(schema, table)
     runs = _runs(slice(0, counts.n_nodes), math.prod(counts.table.row_shape))
     for nodes in with_progress(runs, f"Writing the table '{table.name}'"):
         yield _frame(schema.hierarchy, nodes, labels, counts.columns(nodes))
@@ -62,7 +89,7 @@ def table_parts(counts: TableCounts | Figures) -> Iterator[pd.DataFrame]:
 
 def areas_frame(column: str, names: Sequence[str], figures: Figures) -> pd.DataFrame:
     """One row for each area and each cell or total."""
-    labels = _row_labels(figures.schema, figures.table.shown)
+    labels = row_labels(figures.schema, figures.table.shown)
     n_rows, theirs = math.prod(figures.table.shown.row_shape), [column, *labels]
     columns = {own_name(column, labels): _in_order(names).repeat(n_rows)}
     columns |= {
@@ -74,7 +101,7 @@ def areas_frame(column: str, names: Sequence[str], figures: Figures) -> pd.DataF
     return pd.DataFrame(columns)
 
 
-def _row_labels(schema: Schema, table: Table) -> Labels:
+def row_labels(schema: Schema, table: Table) -> Labels:
     labels = {}
     for position, axis in enumerate(table.axes):
         inner, outer = table.row_shape[position + 1 :], table.row_shape[:position]

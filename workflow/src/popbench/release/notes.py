@@ -11,7 +11,7 @@ from popbench.queries.conditions import BLANK, amounts
 from popbench.queries.tables import TOTAL, Table
 from popbench.release.contents import Contents, MadeContents, has_middles
 from popbench.release.frames import blank_region, own_name
-from popbench.release.stored import GUARANTEE, RECORDS
+from popbench.release.stored import GUARANTEE
 from popbench.release.summaries import column_names
 
 _MOST_NAMES = 25
@@ -46,7 +46,8 @@ def on_records(contents: MadeContents) -> list[str]:
             f"{GUARANTEE} lists its measurements."
         )
     return [
-        f"The records in {RECORDS} are synthetic, not real people. {measured}",
+        f"The records in synthetic.{contents.file_format} are synthetic, not real people. "
+        + measured,
         "Any other relation in the records, or in a table counted from them, comes from a model. "
         "It may be weaker, stronger or opposite in the real data.",
         "Ordinary standard errors, confidence intervals and tests do not apply to the records: a "
@@ -75,7 +76,7 @@ def _withheld(contents: Contents) -> Iterator[str]:
         )
 
 
-def _finer_regions(contents: Contents) -> Iterator[str]:
+def _finer_regions(contents: MadeContents) -> Iterator[str]:
     schema, tables = contents.schema, contents.workload.tables
     coarse = [f"'{t.name}'" for t in tables if t.n_nodes(schema) < schema.hierarchy.n_nodes]
     if coarse and contents.records is not None:
@@ -83,7 +84,7 @@ def _finer_regions(contents: Contents) -> Iterator[str]:
             "The synthetic records reach the finest regions, so anyone who has them can count "
             f"{listed(coarse)} below the level that is published. The guarantee covers those "
             "counts too, but they may be far from the truth. To withhold them, do not hand out "
-            f"{RECORDS}."
+            f"synthetic.{contents.file_format}."
         )
 
 

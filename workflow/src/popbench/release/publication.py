@@ -1,7 +1,7 @@
 """One release, as DataFrames or as a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +12,16 @@ import pandas as pd
 
 from popbench.common.wording import counted, listed
 from popbench.errors import PopbenchError
-from popbench.io.files import atomic_path, is_empty_folder, sha256_of, write_json
-from popbench.io.tables import write_parts, write_table
+from popbench.io.files import atomic_path, is_empty_folder, sha256_of, write_arrays, write_json
+from popbench.io.tables import write_parquet, write_parts, write_table
+from popbench.privacy.guarantee import Guarantee
 from popbench.progress import with_progress
 from popbench.queries.tables import Table
 from popbench.release import stored
 from popbench.release.additivity import check_additivity
-from popbench.release.contents import MadeContents, TableCounts
-from popbench.release.estimates import unbiased_table
-from popbench.release.frames import count_parts, records_frame, table_parts
+from popbench.release.contents import Figures, MadeContents, TableCounts
+from popbench.release.estimates import counts_in, unbiased_table
+from popbench.release.frames import areas_frame, count_parts, own_name, records_frame, table_parts
 from popbench.release.notes import notes_on, on_records
 from popbench.release.query import asked_table, further_table
 from popbench.release.workbook.book import write_workbook
@@ -45,14 +46,7 @@ class Publication:
             contents.release,
         )
         self._title, self._with_counts, self._seed = title, with_counts, rng.integers(2**63, size=4)
-        self._about = {
-            **contents.release.guarantee.to_json(),
-            **about,
-            "format_version": stored.FORMAT_VERSION,
-            "measured": list(contents.release.measured),
-            "measured_means": [table.name for table in contents.release.amounts],
-            "notes": notes_on(contents),
-        }
+        self._about = statement(contents, about)
         self.charge = charge  # what `total_budget` has left, in a sentence
         if contents.answers is None and contents.records is None:
             raise PopbenchError(f"'{about['mechanism']}' made neither records nor answers.")
@@ -106,32 +100,44 @@ class Publication:
         """Fill a scratch folder, and return what guarantee.json says."""
         workload, schema = self._workload, self._workload.schema
         folder.mkdir()
-        if (records := self._records_frame()) is not None:
+        file_format = self._contents.file_format
+        is_csv = file_format == "csv"
+        if (records := self._records_frame()) is not None and is_csv:
             write_table(records, folder / stored.RECORDS)
+        elif records is not None:
+            alike = records.groupby([*records], sort=False, observed=True).size()
+            counted = alike.reset_index(name=own_name("count", records))
+            write_parquet([counted], folder / stored.RECORDS_PARQUET)
         del records
-        if self._with_counts and self._contents.answers is not None:
+        if is_csv and self._with_counts and self._contents.answers is not None:
             write_parts(self._count_parts(), folder / stored.COUNTS)
         sheets = []
-        depths = sheet_depths(schema, workload.tables, self._about["margins"])
+        depths = sheet_depths(schema, workload.tables, self._about["margins"], brief=not is_csv)
         for table in with_progress(workload.tables, "Writing tables"):
-            counts = self._counts_of(table)
-            write_parts(table_parts(counts), folder / stored.table_file(table))
+            counts, path = self._counts_of(table), folder / stored.table_file(table, file_format)
+            if is_csv:
+                write_parts(table_parts(counts), path)
+            else:
+                write_parquet(_without_zeros(counts), path)
+            self._write_areas(counts, folder)
             sheets.append(counts.down_to(depths[table.name]))
         described = {"schema": schema.to_json(), "workload": workload.to_json()}
         write_json(folder / stored.SCHEMA, described, indent=None)
         if measurements := getattr(self._release.output, "measurements", None):
-            np.savez_compressed(folder / stored.MEASUREMENTS, **measurements.arrays())
+            write_arrays(folder / stored.MEASUREMENTS, measurements.arrays())
 
         written = stored.StoredContents(workload, folder, _files_in(folder))
         stated = self._about | check_additivity(written).to_json()
-        if sheets:
-            guarantee, records = self._release.guarantee, on_records(self._contents)
-            path = folder / stored.WORKBOOK
-            write_workbook(path, self._title, guarantee, stated, records, sheets)
-        names = with_progress(_files_in(folder), "Taking checksums")
-        stated["files"] = {name: sha256_of(folder / name) for name in names}
-        write_json(folder / stored.GUARANTEE, stated)
-        return stated
+        guarantee, notes = self._release.guarantee, on_records(self._contents)
+        return finish_folder(folder, self._title, guarantee, stated, notes, sheets)
+
+    def _write_areas(self, counts: TableCounts, folder: Path) -> None:
+        """Areas are sums of the finest regions, so a table that stops above those has none."""
+        schema, table = counts.schema, counts.table
+        for areas in schema.areas if counts.n_nodes == schema.hierarchy.n_nodes else ():
+            figures = counts_in(areas, self._contents, counts, self._about["margins"]).columns()
+            frame = areas_frame(areas.column, areas.names, Figures(schema, table, figures))
+            write_table(frame, folder / stored.area_file(areas, table))
 
     def _records_frame(self) -> pd.DataFrame | None:
         """Made afresh, so that what a user does to `records` never reaches a file."""
@@ -151,22 +157,57 @@ class Publication:
         return self._contents.completed(table, cells)
 
 
+def statement(contents: MadeContents, about: dict[str, Any]) -> dict[str, Any]:
+    """guarantee.json, but for what its files show."""
+    return {
+        **contents.release.guarantee.to_json(),
+        **about,
+        "format_version": stored.FORMAT_VERSION,
+        "measured": list(contents.release.measured),
+        "measured_means": [table.name for table in contents.release.amounts],
+        "notes": notes_on(contents),
+    }
+
+
+def finish_folder(
+    folder: Path,
+    title: str,
+    guarantee: Guarantee,
+    stated: dict[str, Any],
+    on_records: list[str],
+    sheets: Sequence[TableCounts],
+) -> dict[str, Any]:
+    """Add the workbook, and then guarantee.json, which lists every other file."""
+    if sheets:
+        write_workbook(folder / stored.WORKBOOK, title, guarantee, stated, on_records, sheets)
+    names = with_progress(_files_in(folder), "Taking checksums")
+    stated = stated | {"files": {name: sha256_of(folder / name) for name in names}}
+    write_json(folder / stored.GUARANTEE, stated)
+    return stated
+
+
+def _without_zeros(counts: TableCounts) -> Iterator[pd.DataFrame]:
+    schema, axes = counts.schema, counts.table.shown.axes
+    names = [*schema.hierarchy.columns, *(schema.features[axis.feature].name for axis in axes)]
+    for part in table_parts(counts):
+        yield part[part[own_name("count", names)].ne(0).fillna(True)]
+
+
 @contextmanager
 def new_folder(out: str | Path) -> Iterator[Path]:
     """A scratch path that becomes `out`. A place that cannot be written is refused at once."""
-    target = Path(os.path.realpath(out))
-    if target == Path.cwd():
-        raise PopbenchError("A release needs a folder of its own. Give --out a new name.")
-    _check_free(target, out)
+    check_free(out)
     with atomic_path(out) as folder:
         folder.mkdir()
         folder.rmdir()
         yield folder
         # The rename would fail too, but with a worse message.
-        _check_free(target, out)
+        check_free(out)
 
 
-def _check_free(target: Path, out: str | Path) -> None:
+def check_free(out: str | Path) -> None:
+    if (target := Path(os.path.realpath(out))) == Path.cwd():
+        raise PopbenchError("A release needs a folder of its own. Give --out a new name.")
     if target.exists() and not is_empty_folder(target):
         raise PopbenchError(
             f"{out} exists and is not an empty folder. A release is never overwritten, since a "

@@ -1,6 +1,7 @@
 """A release as its folder holds it. The form of its files is known, so nothing is guessed."""
 
 import csv
+import json
 import math
 import zipfile
 import zlib
@@ -13,17 +14,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyarrow import csv as arrow_csv
+from scipy import sparse
 
 from popbench.data.households import inside, meets
 from popbench.data.population import Population
-from popbench.data.schema import Schema
+from popbench.data.schema import Geography, Schema
 from popbench.io.files import file_stem, read_json
 from popbench.io.spreadsheet import unguarded
+from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.intervals import MeasuredMargins
+from popbench.mechanisms.engine.least_squares import InParts
+from popbench.mechanisms.engine.measurements import Measurements
+from popbench.mechanisms.engine.parts import Part
 from popbench.mechanisms.threads import one_thread
 from popbench.privacy.release_folder import FORMAT_VERSION, GUARANTEE, checked_guarantee, damaged  # noqa: F401
-from popbench.queries.tables import Table
+from popbench.queries.tables import TOTAL, Table
 from popbench.queries.workload import Workload
 from popbench.release.contents import Contents, Interval, TableCounts, margins_from
 from popbench.release.frames import own_name, published_queries, region_columns
@@ -31,7 +38,9 @@ from popbench.release.margins_v1 import MarginsV1
 from popbench.release.summaries import Statistic, column_names
 
 SCHEMA, WORKBOOK = "schema.json", "tables.xlsx"
-RECORDS, COUNTS = "synthetic.csv", "counts.csv"
+RECORDS, RECORDS_PARQUET, COUNTS = "synthetic.csv", "synthetic.parquet", "counts.csv"
+PARTS = "measurements/parts.json"  # in place of measurements.npz, if the release was split
+FORMATS = ("csv", "parquet")
 MEASUREMENTS, MARGINS_V1 = "measurements.npz", "margins.npz"
 _UNREADABLE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError),
@@ -40,8 +49,16 @@ _UNREADABLE = (
 _TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
-def table_file(table: Table) -> str:
-    return f"tables/{file_stem(table.name)}.csv"
+def table_file(table: Table, file_format: str = "csv") -> str:
+    return f"tables/{file_stem(table.name)}.{file_format}"
+
+
+def area_file(geography: Geography, table: Table) -> str:
+    return f"areas/{file_stem(geography.column)}/{file_stem(table.name)}.csv"
+
+
+def part_file(number: int) -> str:
+    return f"measurements/{number}.npz"
 
 
 def stored_workload(folder: Path) -> Workload:
@@ -69,7 +86,8 @@ class StoredContents(Contents):
 
     @cached_property
     def records(self) -> Population | None:
-        return read_records(self._folder / RECORDS, self.schema) if RECORDS in self._files else None
+        names = (name for name in (RECORDS, RECORDS_PARQUET) if name in self._files)
+        return next((read_records(self._folder / name, self.schema) for name in names), None)
 
     @cached_property
     def answers(self) -> np.ndarray | None:
@@ -92,6 +110,9 @@ class StoredContents(Contents):
     def rows(self, table: Table, column: str = "count", blanks: bool = False) -> np.ndarray:
         rows = math.prod(table.shown.row_shape)
         path, name = self._folder / table_file(table), self._column(table, column)
+        if table_file(table) not in self._files:
+            path = self._folder / table_file(table, "parquet")
+            return read_entries(path, self.schema, table, name).toarray()
         figures = read_figures(path, name, rows * table.n_nodes(self.schema), blanks)
         return figures.reshape(-1, rows).T
 
@@ -103,7 +124,10 @@ class StoredContents(Contents):
         if table.name not in self._measured_means or table not in self._tables:
             return None
         names = column_names(self.schema, table, "mean")
-        value, least, greatest = (self.rows(table, name, blanks=True) for name in names)
+        figures = [self.rows(table, name, blanks=True) for name in names]
+        if table_file(table) not in self._files:  # a row that is left out has no mean
+            figures = [np.where(self.rows(table) == 0, np.nan, each) for each in figures]
+        value, least, greatest = figures
         return value, least, greatest
 
     def interval(self, workload: Workload) -> Interval | None:
@@ -125,14 +149,32 @@ class StoredContents(Contents):
 
     @cached_property
     def _tables(self) -> list[Table]:
-        return [table for table in self.workload.tables if table_file(table) in self._files]
+        files = {(t, table_file(t, kind)) for t in self.workload.tables for kind in FORMATS}
+        present = {table for table, name in files if name in self._files}
+        return [table for table in self.workload.tables if table in present]
 
     @cached_property
     def measured(self) -> MeasuredMargins | None:
+        if PARTS in self._files:
+            return self._measured_in_parts()
         if MEASUREMENTS not in self._files:
             return None
         with self._arrays(MEASUREMENTS) as arrays:
             return margins_from(self.schema, arrays)
+
+    def _measured_in_parts(self) -> MeasuredMargins | None:
+        schema = self.schema.only_inhabited
+        parts = [Part(**part) for part in read_json(self._folder / PARTS)]
+        if any(part_file(number) not in self._files for number in range(len(parts))):
+            return None
+
+        def load(number: int) -> Measurements:
+            with self._arrays(part_file(number)) as arrays:
+                return Measurements.from_arrays(parts[number].schema_in(schema), arrays)
+
+        with self._arrays(part_file(len(parts) - 1)) as arrays:
+            design = Design.from_json(schema, json.loads(arrays["design"].tobytes()))
+        return MeasuredMargins(self.schema, InParts(design, parts, load))
 
     def completed(self, table: Table, cells: np.ndarray) -> TableCounts:
         """Intervals are stretched to hold their counts, as they were when the release was made."""
@@ -157,7 +199,8 @@ class StoredContents(Contents):
             """In version 1 tables may disagree, and then each speaks for its own rows."""
             return -table.finest(self.schema), table.shown.rows != workload.queries
 
-        for table in sorted(self._tables, key=rank):
+        # A Parquet file has no interval for a count of 0.
+        for table in sorted((t for t in self._tables if table_file(t) in self._files), key=rank):
             if self._column(table, "low") in header_of(self._folder / table_file(table)):
                 row_of = {
                     self.schema.plainest(query): row for row, query in enumerate(table.shown.rows)
@@ -173,6 +216,8 @@ class StoredContents(Contents):
 
 
 def header_of(path: Path) -> list[str]:
+    if path.suffix == ".parquet":
+        return list(pq.read_schema(path).names)
     with open(path, encoding="utf-8", newline="") as handle:
         return [unguarded(name) for name in next(csv.reader(handle), [])]
 
@@ -181,7 +226,9 @@ def read_texts(path: Path, columns: Sequence[str]) -> dict[str, pd.Categorical]:
     texts = {}
     for name, column in zip(columns, _read(path, dict.fromkeys(columns, _TEXT)), strict=True):
         cells = column.to_pandas().array
-        texts[name] = cells.rename_categories([unguarded(text) for text in cells.categories])
+        if path.suffix == ".csv":
+            cells = cells.rename_categories([unguarded(text) for text in cells.categories])
+        texts[name] = cells
     return texts
 
 
@@ -207,15 +254,34 @@ def read_records(path: Path, schema: Schema) -> Population:
     shown = [feature for feature in schema.features if not feature.hidden or household is None]
     texts = read_texts(path, [*hierarchy.columns, *(feature.name for feature in shown)])
     codes = [codes_in(texts[feature.name], feature.labels, path) for feature in shown]
+    nodes = nodes_in(texts, schema, len(codes[0]), path, leaves=True)
+    region = nodes - (hierarchy.n_nodes - hierarchy.n_leaves)
+    weight = count = None
+    if schema.weight and schema.weight.column in header_of(path):
+        weight = read_figures(path, schema.weight.column).astype(float)
+    if path.suffix == ".parquet":
+        count = read_figures(path, header_of(path)[-1])
+    if count is not None and (household is not None or weight is not None):
+        rows, count = np.repeat(np.arange(len(count)), count), None
+        codes, region = [each[rows] for each in codes], region[rows]
+        household, weight = (None if each is None else each[rows] for each in (household, weight))
     if household is not None and len(shown) < len(schema.features):  # the mark of first members
         first = np.diff(household, prepend=0) != 0
         codes.append(first & meets(schema, np.array(codes), inside(schema)))
-    nodes = nodes_in(texts, schema, len(codes[0]), path, leaves=True)
-    region = nodes - (hierarchy.n_nodes - hierarchy.n_leaves)
-    weight = None
-    if schema.weight and schema.weight.column in header_of(path):
-        weight = read_figures(path, schema.weight.column).astype(float)
-    return Population(schema, np.array(codes), region, household, weight=weight)
+    return Population(schema, np.array(codes), region, household, weight=weight, count=count)
+
+
+def read_entries(path: Path, schema: Schema, table: Table, column: str = "") -> sparse.csr_array:
+    """(rows, published nodes) from a table's Parquet file. The column is the count by default."""
+    shown = table.shown
+    names = [schema.features[axis.feature].name for axis in shown.axes]
+    texts = read_texts(path, [*schema.hierarchy.columns, *names])
+    figures = read_figures(path, column or own_name("count", texts))
+    row = np.zeros(len(figures), dtype=np.int64)
+    for name, axis, size in zip(names, shown.axes, shown.row_shape, strict=True):
+        row = row * size + codes_in(texts[name], (*axis.labels, TOTAL)[:size], path)
+    shape = math.prod(shown.row_shape), table.n_nodes(schema)
+    return sparse.csr_array((figures, (row, nodes_in(texts, schema, len(row), path))), shape)
 
 
 def codes_in(cells: pd.Categorical, labels: Sequence[str], path: Path) -> np.ndarray:
@@ -243,6 +309,10 @@ def nodes_in(
 
 def _read(path: Path, types: dict[str, pa.DataType]) -> list[pa.ChunkedArray]:
     try:
+        if path.suffix == ".parquet":
+            texts = [name for name, kind in types.items() if kind == _TEXT]
+            table = pq.read_table(path, columns=list(types), read_dictionary=texts)
+            return [table[name].cast(kind) for name, kind in types.items()]
         table = arrow_csv.read_csv(
             path,
             arrow_csv.ReadOptions(column_names=header_of(path), skip_rows_after_names=1),

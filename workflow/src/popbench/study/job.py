@@ -1,7 +1,6 @@
 """Run one job of a study. The Snakemake rules call this module."""
 
 import argparse
-import os
 import signal
 import sys
 import time
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from popbench.errors import PopbenchError
 from popbench.exits import guarded, missing_package
-from popbench.usage import collect_garbage_rarely
+from popbench.usage import collect_garbage_rarely, limit_threads
 
 if TYPE_CHECKING:
     from popbench.study.graph import Job, Receipts
@@ -21,14 +20,6 @@ if TYPE_CHECKING:
 # Their messages need no traceback.
 _PLAIN = (PopbenchError, OSError, MemoryError, ModuleNotFoundError)
 _STOPPED = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
-
-
-def limit_threads(threads: int) -> None:
-    """Must run before numpy, numba or JAX is imported."""
-    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
-        os.environ[f"{library}_NUM_THREADS"] = str(threads)
-    # XLA sizes its thread pools by NPROC.
-    os.environ["NPROC"] = os.environ["VECLIB_MAXIMUM_THREADS"] = str(threads)
 
 
 def run_job(config_file: Path, rule: str, key: str, fingerprint: str, died: int | None) -> None:

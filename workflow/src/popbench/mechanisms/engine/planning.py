@@ -39,15 +39,15 @@ class Allocation(NamedTuple):
     areas: np.ndarray  # (tallies,)
 
 
-def allocate(design: Design, levels: np.ndarray) -> Allocation:
+def allocate(design: Design, levels: np.ndarray, with_areas: bool = True) -> Allocation:
     """Take the areas' part from the levels' shares, and drop the tallies that get nothing.
 
     One geography takes a fifth, which adds 12% to the tree's errors. Further ones add less.
     """
     schema, areas = design.schema, np.zeros(len(levels))
     last = design.regions.n_levels - 1
-    if schema.areas and (tables := [t.table for t in design.published if t.depth == last]):
-        tables = [replace(table, depth=None) for table in tables]
+    tables = [replace(t.table, depth=None) for t in design.published if t.depth == last]
+    if with_areas and schema.areas and tables:
         is_exact = schema.exact_depth == last
         alone = Design.of(replace(schema.down_to(0), exact_depth=0 if is_exact else None), tables)
         wanted = dict(zip(map(_counts, alone.tallies), plan_shares(alone)[:, 0], strict=False))

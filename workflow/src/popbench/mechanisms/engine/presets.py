@@ -31,6 +31,7 @@ class Preset(Mechanism):
     gives_margins: ClassVar[bool] = True
     keeps_constraints: ClassVar[bool] = True
     reads_counts: ClassVar[bool] = True
+    measures_areas: ClassVar[bool] = True  # if not, declared areas are only summed
 
     @abstractmethod
     def to_measure(self, workload: Workload) -> tuple[list[Table], list[Query]]:
@@ -43,6 +44,9 @@ class Preset(Mechanism):
     def shares(self, design: Design, cuts: Sequence[int] = ()) -> np.ndarray:
         """Of the budget, by tally and level."""
         return plan_shares(design, self.level_weights, cuts)
+
+    def allocation(self, design: Design, cuts: Sequence[int] = ()) -> Allocation:
+        return allocate(design, self.shares(design, cuts), self.measures_areas)
 
     def check_limits(self, schema: Schema, workload: Workload | None) -> None:
         n_levels = schema.hierarchy.n_levels
@@ -92,5 +96,5 @@ class Preset(Mechanism):
         if key not in workload.cache or workload.cache[key][0] != schema:
             self.check_limits(schema, workload)
             design = Design.of(schema.only_inhabited, *self.to_measure(workload))
-            workload.cache[key] = schema, allocate(design, self.shares(design))
+            workload.cache[key] = schema, self.allocation(design)
         return release(population, workload.cache[key][1], self.settings(), margins, ledger, rng)

@@ -1,6 +1,7 @@
 """Stage 4, round, without records: whole numbers of people in every published table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -82,11 +83,9 @@ class WholeTables(Output):
         tally = self._design.tallies[index]
         if others or not tally.is_complete or tally.depth < self._design.regions.n_levels - 1:
             return None
-        leaves, slots = np.nonzero(people.T)
-        repeats, features = people[slots, leaves], range(len(self._schema.sizes))
-        codes = np.array([tally.example_codes(f) for f in features], dtype=np.uint16)[:, slots]
-        region = np.flatnonzero(self._schema.inhabited)[leaves]
-        return Population(self._schema, codes.repeat(repeats, axis=1), region.repeat(repeats))
+        rows = tally.people_in(people, self._design.schema)
+        region = np.flatnonzero(self._schema.inhabited)[rows.region]
+        return replace(rows, schema=self._schema, region=region).one_row_each()
 
 
 def round_tables(

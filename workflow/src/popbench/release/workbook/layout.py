@@ -14,11 +14,14 @@ from popbench.queries.tables import Axis, Table
 COVER = "About"
 # Excel holds 1,048,576 rows, but a workbook of more cells than this is slow to write and open.
 MOST_ENTRIES = 1_000_000
+_BRIEF = 100_000  # beside Parquet files, which are meant for programs
 _NAME_LENGTH = 31
 _MOST_ACROSS = 16
 
 
-def sheet_depths(schema: Schema, tables: Sequence[Table], margins: bool) -> dict[str, int]:
+def sheet_depths(
+    schema: Schema, tables: Sequence[Table], margins: bool, brief: bool = False
+) -> dict[str, int]:
     """The finest level on each sheet. The largest sheet loses a level until the workbook fits.
 
     At −1, not even the whole population fits, and the sheet only points to the table's file.
@@ -34,7 +37,7 @@ def sheet_depths(schema: Schema, tables: Sequence[Table], margins: bool) -> dict
         return (each * counts + labels * lines) * schema.hierarchy.level(depth).stop
 
     sizes = {table.name: entries(table) for table in tables}
-    while sum(sizes.values()) > MOST_ENTRIES:
+    while sum(sizes.values()) > (_BRIEF if brief else MOST_ENTRIES):
         largest = max(tables, key=lambda table: sizes[table.name])
         depths[largest.name] -= 1
         sizes[largest.name] = entries(largest)
