@@ -42,7 +42,7 @@ def measured_with(population, design, shares, seed=0):
 
 def row_variances(unbiased):
     return [
-        unbiased.variances(index, sparse.csr_array(tally.rows(np.eye(tally.size))))
+        [v for _, v in unbiased.sums(index, sparse.csr_array(tally.rows(np.eye(tally.size))))]
         for index, tally in enumerate(unbiased.design.published)
     ]
 
@@ -91,9 +91,13 @@ def assert_agrees_with_dense(population, tables):
             ours = tally.rows(estimate.counts(index, depth))
             assert ours.ravel() == pytest.approx(values, abs=1e-5)
             assert variances[index][depth].ravel() == pytest.approx(spread, rel=1e-6, abs=1e-5)
+        sums = sparse.csr_array(tally.rows(np.eye(tally.size)))
+        some = [np.indices(level.shape).sum(axis=0) % 2 == 0 for level in variances[index]]
+        at_some = estimate.sums_at(index, sums, list(map(sparse.csc_array, some)))
+        for at, ours, whole in zip(some, at_some, estimate.sums(index, sums), strict=True):
+            assert np.array(ours) == pytest.approx(np.array([w.T[at.T] for w in whole]), abs=1e-6)
         if tally.depth == design.regions.n_levels - 1:
             areas = np.random.default_rng(0).integers(2, size=(4, design.regions.n_leaves))
-            sums = sparse.csr_array(tally.rows(np.eye(tally.size)))
             found = estimate.in_areas(index, sums, sparse.csr_array(areas))
             for ours, theirs in zip(found, dense(tally.table, 0, areas), strict=True):
                 assert ours.ravel() == pytest.approx(theirs, 1e-6, 1e-5)

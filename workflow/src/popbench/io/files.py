@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -117,7 +118,11 @@ def write_arrays(path: str | Path, arrays: Mapping[str, Any], durable: bool = Fa
     import numpy as np
 
     with atomic_path(path) as scratch, open(scratch, "wb") as handle:
-        np.savez_compressed(handle, **arrays)
+        # `np.savez_compressed` has no level, and its own takes several times as long on noise.
+        with zipfile.ZipFile(handle, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array)
         if durable:
             handle.flush()
             os.fsync(handle.fileno())

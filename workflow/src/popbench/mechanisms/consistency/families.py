@@ -51,6 +51,11 @@ def whole_shares(
     return counts
 
 
+def whole_root(targets: np.ndarray, total: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(cells, 1) near `targets`, which sum to the one `total`."""
+    return whole_shares(targets.T, total[None], np.array([0, len(targets)]), None, rng).T
+
+
 def whole_table(
     targets: list[np.ndarray],
     totals: list[np.ndarray],
@@ -59,8 +64,7 @@ def whole_table(
     margin_of: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """`whole_shares` from the root down. `totals` may stop at any level."""
-    one_family = np.array([0, len(targets[0])])
-    counts = [whole_shares(targets[0].T, totals[0][None], one_family, None, rng).T]
+    counts = [whole_root(targets[0], totals[0], rng)]
     for depth in range(1, len(targets)):
         total = totals[depth] if depth < len(totals) else None
         starts = hierarchy.family_starts[depth]

@@ -20,7 +20,7 @@ from popbench.mechanisms.consistency.families import whole_shares, whole_table
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.top_down import Estimates
 
-_SWEEPS = 100
+_SWEEPS = 60
 
 
 class _Sums(NamedTuple):
@@ -116,11 +116,19 @@ def _sums(
 
 
 def _rake(means: np.ndarray, variances: np.ndarray, sums: list[_Sums]) -> np.ndarray:
-    """x = max(means + variances × Σ λ of its rows, 0), where each row's λ = its gap / variance."""
-    unclipped, pulls = means.copy(), [np.zeros(len(each.target)) for each in sums]
+    """x = max(means + variances × Σ λ of its rows, 0), where each row's λ = its gap / variance.
+
+    Each sweep goes there and back, and starts with Nesterov's momentum.
+    """
+    ends = np.cumsum([len(means), *(len(each.target) for each in sums)])
+    state = np.append(means, np.zeros(ends[-1] - len(means)))
+    before, (unclipped, *pulls) = state.copy(), np.split(state, ends[:-1])
     stiffness = [np.bincount(each.row, variances) + 1e-12 for each in sums]
-    for _ in range(_SWEEPS):
-        for (row, target, variance), pull, own in zip(sums, pulls, stiffness, strict=True):
+    steps = list(zip(sums, pulls, stiffness, strict=True))
+    for sweep in range(_SWEEPS):
+        before, moved = state.copy(), state - before
+        state += sweep / (sweep + 3) * moved
+        for (row, target, variance), pull, own in steps + steps[-2::-1]:
             gap = target - np.bincount(row, np.maximum(unclipped, 0))
             step = (gap + own * pull) / (own + variance) - pull
             pull += step

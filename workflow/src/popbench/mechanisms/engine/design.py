@@ -196,6 +196,12 @@ class Design:
         """The published tables that are not sums of others."""
         return sorted({source for source, _ in self.sources})
 
+    @cached_property
+    def is_one_table(self) -> bool:
+        """Whether all that is published is a sum of one table, which tells every record apart."""
+        is_alone = len(self.finest) == 1 and not len(self.loose)
+        return is_alone and self.tallies[self.finest[0]].is_complete
+
     def slots_between(self, fine: int, coarse: int) -> np.ndarray | None:
         """The slot of one tally that holds each slot of another, if it is a sum of them."""
         ours, theirs = self.tallies[fine], self.tallies[coarse]

@@ -27,6 +27,8 @@ _FEWEST_STEPS, _MOST_STEPS = 4, 30
 _WORK = 1e11  # multiplications, past which it takes fewer steps
 _LEAST_SHARE = 1e-7
 _HEAVIEST_LEVEL = 3.0
+# With this many counts, margins that together gain less are not worth the time that they take.
+_MANY_COUNTS, _WORTH_A_MARGIN = 2_000_000, 0.015
 _AREAS_AGAINST_TREE = 4.0
 _ROW_WORK, _FEWEST_ROWS = 1e9, 30
 
@@ -113,6 +115,13 @@ def plan_shares(
             shares, loss, gains = trial, trial_loss, trial_gains
         else:
             power /= 2
+    counts = sum(t.size * design.regions.level(t.depth).stop for t in design.published)
+    for index in np.argsort(shares.sum(axis=1)).tolist() if counts > _MANY_COUNTS else ():
+        if design.n_published < index < len(design.tallies) and shares[index].any():
+            trial = shares * (np.arange(len(shares)) != index)[:, None]
+            trial *= shares.sum(axis=0) / np.maximum(trial.sum(axis=0), _LEAST_SHARE)
+            if predict(trial / trial.sum())[0] <= loss * (1 + _WORTH_A_MARGIN):
+                shares = trial / trial.sum()
     return shares
 
 

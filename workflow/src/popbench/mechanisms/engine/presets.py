@@ -1,7 +1,9 @@
 """What `topdown_tables` and `fusion` share: one objective, one plan and the same limits."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -15,13 +17,16 @@ from popbench.mechanisms.base import Mechanism, Output
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.parts import MOST_COUNTS
-from popbench.mechanisms.engine.planning import allocate, plan_shares
+from popbench.mechanisms.engine.planning import Allocation, allocate, plan_shares
 from popbench.privacy.ledger import Ledger
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
 
 MOST_TABLES = 1000
 MOST_CELLS = 100_000  # in one table
+# A table of the population alone counts as this share of all rows. As one row among thousands,
+# most of them empty, it would get next to no budget.
+_SHARE_OF_THE_TOTAL = 1 / 8
 
 
 class Preset(Mechanism):
@@ -45,7 +50,17 @@ class Preset(Mechanism):
         """Of the budget, by tally and level."""
         return plan_shares(design, self.level_weights, cuts)
 
-    def allocation(self, design: Design, cuts: Sequence[int] = ()) -> Allocation:
+    def allocation(
+        self, workload: Workload, cuts: Sequence[int] = (), most_shared: int | None = None
+    ) -> Allocation:
+        """The plan. For a release in parts, `cuts` are the depths between them."""
+        tables, loose = self.to_measure(workload)
+        rows = sum(math.prod(table.row_shape) for table in workload.tables)
+        for index, table in enumerate(tables):
+            if table in workload.tables and not table.partition:
+                priority = table.priority * max(rows * _SHARE_OF_THE_TOTAL, 1)
+                tables[index] = replace(table, priority=priority)
+        design = Design.of(workload.schema.only_inhabited, tables, loose, most_shared)
         return allocate(design, self.shares(design, cuts), self.measures_areas)
 
     def check_limits(self, schema: Schema, workload: Workload | None) -> None:
@@ -95,6 +110,5 @@ class Preset(Mechanism):
         schema, key = population.schema, f"plan of {self.label}, {self!r}"
         if key not in workload.cache or workload.cache[key][0] != schema:
             self.check_limits(schema, workload)
-            design = Design.of(schema.only_inhabited, *self.to_measure(workload))
-            workload.cache[key] = schema, self.allocation(design)
+            workload.cache[key] = schema, self.allocation(replace(workload, schema=schema))
         return release(population, workload.cache[key][1], self.settings(), margins, ledger, rng)

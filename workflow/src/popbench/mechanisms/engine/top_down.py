@@ -18,7 +18,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from popbench import limits
-from popbench.mechanisms.consistency.families import nearest_shares, whole_shares
+from popbench.mechanisms.consistency.families import nearest_shares, whole_root, whole_shares
+from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.prior import Prior, Site, likeliest, mostly_guessed, site_for
 from popbench.progress import with_progress
@@ -58,13 +59,10 @@ def top_down(
     totals = np.clip(np.rint(unbiased.totals(0)), 0, limits.PEOPLE).astype(np.int64)
     above: dict[int, np.ndarray] = {}
     if given is not None:
-        (finest,) = design.finest
         for counts in design.regions.sums_above(given, unbiased.measurements.given):
             found.totals.append(totals := counts.sum(axis=0))
-            found.add(finest, counts.astype(float), np.zeros((len(counts), 1)))
-        for index, tally in enumerate(design.tallies):
-            if (slots := design.slots_between(finest, index)) is not None:
-                above[index] = summed(given, slots, tally.size)
+            found.add(design.finest[0], counts.astype(float), np.zeros((len(counts), 1)))
+        above = _sums_of(design, given)
     for depth in range(len(found.totals), design.regions.n_levels):
         # Below the last level that was measured, siblings are equally large.
         starts = design.regions.family_starts[depth]
@@ -84,7 +82,35 @@ def top_down(
             found.guessed.extend((i, depth) for i in _guessed(found, level, prior.weight(depth)))
         if prior and depth < design.loose_levels:
             _add_loose(found, unbiased, prior, depth)
+        if design.is_one_table and design.finest[0] in above and depth < len(design.ranks) - 1:
+            above = _sums_of(design, _round_level(design, found, level.live[design.finest[0]], rng))
     return found
+
+
+def _round_level(
+    design: Design, found: Estimates, live: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Round the one table at the latest level, so that its empty cells need no work below."""
+    means, totals = found.means[design.finest[0]], found.totals[-1]
+    if len(means) == 1:
+        means[0][live] = whole_root(means[0][live], totals, rng)
+    else:
+        starts = design.regions.family_starts[len(means) - 1]
+        margins = design.tallies[design.finest[0]].margins_of_slots()[live]
+        means[-1][live] = whole_shares(
+            means[-1][live], means[-2][live], starts, totals, rng, margins
+        )
+    return means[-1]
+
+
+def _sums_of(design: Design, finest: np.ndarray) -> dict[int, np.ndarray]:
+    """Each tally's (slots, regions), from those of the one table."""
+    between = (design.slots_between(design.finest[0], i) for i in range(len(design.tallies)))
+    return {
+        index: summed(finest, slots, design.tallies[index].size)
+        for index, slots in enumerate(between)
+        if slots is not None
+    }
 
 
 def _guessed(found: Estimates, level: "_Level", weight: float) -> Iterator[int]:
@@ -214,7 +240,11 @@ class _Level:
         work = starts[-1] * min(factors, sum(map(len, bases.values())) ** 2) + 1
         steps = int(np.clip(_WORK / work, _FEWEST_STEPS, _STEPS))
         tables = {index: np.zeros(readings.shape) for index, readings in self._readings.items()}
-        batch = starts[:-1] * sum(map(len, tables.values())) // _COUNTS_AT_ONCE
+        # A batch has about twice as many live slots as one of its families.
+        in_parents = (np.count_nonzero(self._above[i], axis=0).mean() for i in tables if depth)
+        batch = (
+            starts[:-1] * min(2 * sum(in_parents), sum(map(len, bases.values()))) // _COUNTS_AT_ONCE
+        )
         edges = [*np.flatnonzero(np.diff(batch, prepend=-1)), len(batch)]
         what = f"Making counts non-negative at level {depth}"
         for first, stop in with_progress(list(itertools.pairwise(edges)), what):
@@ -284,24 +314,28 @@ class _Part:
 def _admm(parts: list[_Part], agreeing: np.ndarray, fixed: np.ndarray, steps: int) -> None:
     """The tallies agree when their shared parts, less `fixed`, lie in the span of `agreeing`."""
     bases = [part.basis for part in parts]
-    slots, sums = np.cumsum([basis.shape for basis in bases], axis=0).T
+    slots, sums = (
+        [slice(*ends) for ends in itertools.pairwise([0, *sizes])]
+        for sizes in np.cumsum([basis.shape for basis in bases], axis=0).T
+    )
 
     def in_slots(shared: np.ndarray) -> np.ndarray:
-        gaps = np.split(shared - agreeing @ (agreeing.T @ shared), sums[:-1])
-        return np.vstack(list(map(np.matmul, bases, gaps)))
+        gaps = shared - agreeing @ (agreeing.T @ shared)
+        return np.vstack([basis @ gaps[own] for basis, own in zip(bases, sums, strict=True)])
 
     def disagreement(counts: np.ndarray) -> np.ndarray:
-        each = zip(bases, np.split(counts, slots[:-1]), strict=True)
-        return in_slots(np.vstack([basis.T @ own for basis, own in each]))
+        each = zip(bases, slots, strict=True)
+        return in_slots(np.vstack([basis.T @ counts[own] for basis, own in each]))
 
     # Among few slots, it is quicker as one matrix.
-    factors = 2 * (agreeing.size + sum(basis.size for basis in bases))
-    is_small = slots[-1] ** 2 < factors and slots[-1] < steps * fixed.shape[1] / 4
-    apply = disagreement(np.eye(slots[-1])).dot if is_small else disagreement
+    n, factors = slots[-1].stop, 2 * (agreeing.size + sum(basis.size for basis in bases))
+    is_small = n**2 < factors and n < steps * fixed.shape[1] / 4
+    apply = disagreement(np.eye(n)).dot if is_small else disagreement
     offset = in_slots(fixed)
     duals = np.zeros(offset.shape)
     for _ in range(steps):
         gaps = apply(np.vstack([part.counts for part in parts])) - offset
         duals += gaps
-        if max(map(_Part.step, parts, np.split(gaps + duals, slots[:-1]))) < _CLOSE_ENOUGH:
+        gaps += duals
+        if max(map(_Part.step, parts, (gaps[own] for own in slots))) < _CLOSE_ENOUGH:
             break
