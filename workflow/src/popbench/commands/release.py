@@ -125,7 +125,7 @@ def _only_looks(flags: Sequence[str]) -> bool:
     parser = get_argument_parser()
     parser.allow_abbrev = False
     known, unknown = parser.parse_known_args(flags)
-    if wrong := unknown + known.targets:
+    if wrong := [*unknown, *known.targets]:
         raise PopbenchError(
             f"Neither popbench nor Snakemake knows '{wrong[0]}'. See `popbench release --help`."
         )

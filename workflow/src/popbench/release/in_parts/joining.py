@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
@@ -49,10 +50,15 @@ def join_pieces(work: Work) -> None:
         finish_folder(folder, order.title, order.guarantee, stated, order.on_records, sheets)
 
 
-def _own_levels(work: Work, name: str) -> Iterator["pq.Table"]:
-    for number, part in enumerate(work.order.parts):
+def _own_levels(work: Work, name: str) -> Iterator[pa.Table]:
+    """Each piece without the level that it was given, and with blanks for the finer regions."""
+    parts = work.order.parts
+    names = pq.read_schema(work.part(len(parts) - 1) / name).names
+    for number, part in enumerate(parts):
         rows = pq.read_table(work.part(number) / name)
-        yield rows.filter(pc.greater(rows.column(0), part.given))
+        columns = rows.filter(pc.greater(rows.column(0), part.given)).columns
+        blanks = [pa.repeat("", len(columns[0]))] * (parts[-1].bottom - part.bottom)
+        yield pa.table([*columns[: 1 + part.bottom], *blanks, *columns[1 + part.bottom :]], names)
 
 
 def _faults(work: Work) -> Iterator[str]:
