@@ -125,7 +125,7 @@ def test_without_a_seed_noise_is_exact_and_fresh():
     assert stated["files"] == {name: sha256_of(f"a/{name}") for name in stated["files"]}
     assert stated["files"]["counts.csv"] != guarantee("b")["files"]["counts.csv"]
     assert "exact samplers" in stated["noise_source"]
-    assert (stated["format_version"], stated["epsilon"], stated["delta"]) == (2, 1, 1e-9)
+    assert (stated["format_version"], stated["epsilon"], stated["delta"]) == (3, 1, 1e-9)
     assert (stated["workloads"], stated["queries"]) == (["ages"], 6)
     assert any("read from the private data" in note for note in stated["unprotected"])
 

@@ -70,10 +70,13 @@ def main(arguments: argparse.Namespace) -> None:
     from popbench.release.publication import check_free
     from popbench.release.request import Request, get_ready, write_release
 
+    study = load_config(arguments.config)
+    if arguments.epsilon is None and study.mechanism(arguments.mechanism).uses_epsilon:
+        raise PopbenchError(f"'{arguments.mechanism}' needs --epsilon, such as --epsilon 1.")
     request = Request(
         dataset=arguments.dataset,
         mechanism=arguments.mechanism,
-        epsilon=arguments.epsilon,
+        epsilon=1.0 if arguments.epsilon is None else arguments.epsilon,
         seed=arguments.seed,
         workloads=tuple(arguments.workload or ()),
         counts=arguments.counts,
@@ -85,7 +88,6 @@ def main(arguments: argparse.Namespace) -> None:
     )
     flags, out, say = arguments.snakemake, arguments.out, partial(print, flush=True)
     only_looks = bool(flags) and _only_looks(flags)
-    study = load_config(arguments.config)
 
     def run_jobs(work: Work) -> None:
         if len(work.order.parts) == 1 and not flags:

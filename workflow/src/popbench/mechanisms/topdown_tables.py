@@ -5,11 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from popbench.data.schema import Query, Schema
+from popbench.data.schema import Query
 from popbench.errors import PopbenchError
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.presets import Preset
-from popbench.queries.derivation import follows_from
 from popbench.queries.tables import Table
 from popbench.queries.tallies import loose_queries
 from popbench.queries.workload import Workload
@@ -61,28 +60,23 @@ class CensusShares(TopDownTables):
     measures_only_counts: ClassVar[bool] = True
     measures_areas: ClassVar[bool] = False
 
-    def check_limits(self, schema: Schema, workload: Workload | None) -> None:
-        super().check_limits(schema, workload)
-        tables = sorted(self.to_measure(workload)[0], key=lambda t: t.size) if workload else []
-        last = schema.hierarchy.n_levels - 1
-        is_fit = all(
-            t.finest(schema) == last and follows_from(schema, t, tables[-1]) for t in tables
-        )
-        if last >= len(_PRODUCTION) or not is_fit:
-            raise PopbenchError(
-                "topdown_census has shares for at most five levels below the root, and needs one "
-                "table that all the others are sums of, with no `down_to`. Use topdown_tables."
-            )
-
     def shares(self, design: Design, cuts: Sequence[int] = ()) -> np.ndarray:
-        """The levels are matched from the finest. The second largest table stands for race."""
-        (full,), n_levels = design.finest, design.regions.n_levels
-        by_size = sorted(range(design.n_published), key=lambda i: design.tallies[i].size)
-        race = [full, *(i for i in by_size if i != full and design.tallies[i].size > 1)][-1]
-        level, total, of_race = _PRODUCTION[-n_levels:].T
-        is_unknown = [design.free(depth).start == 0 for depth in range(n_levels)]
-        shares = np.zeros((len(design.tallies) + 1, n_levels))
-        shares[design.n_published] = level * total * is_unknown
-        shares[race] += level * of_race
-        shares[full] += level * (1 - total - of_race)
-        return shares / shares.sum()
+        """The levels are matched from the finest.
+
+        The tables that are sums of no other stand for the full table, and the largest of the rest
+        for Hispanic origin by race.
+        """
+        tallies, shares = design.tallies, np.zeros((len(design.tallies) + 1, len(design.ranks)))
+        published = [i for i in range(design.n_published) if tallies[i].size > 1]
+        for depth in range(len(design.ranks)):
+            level, total, of_race = _PRODUCTION[
+                max(depth - design.regions.n_levels, -len(_PRODUCTION))
+            ]
+            here = [index for index in published if depth <= tallies[index].depth]
+            full = [index for index in here if index in design.finest or not design.complete]
+            race = sorted({*here} - {*full}, key=lambda index: tallies[index].size)[-1:] or full
+            shares[full, depth] += level * (1 - total - of_race) / max(len(full), 1)
+            shares[race, depth] += level * of_race / max(len(race), 1)
+            if design.free(depth).start == 0:
+                shares[design.n_published, depth] = level * (total if full else 1)
+        return shares / (shares.sum() or 1)

@@ -105,7 +105,7 @@ def _households(contents: Contents) -> Iterator[str]:
     for mark in (feature.name for feature in schema.features if feature.hidden):
         yield "A household's head is the member who was listed first."
         if records is not None and records.household is None:
-            yield f"To count households in {RECORDS}, count the rows that have 1 in '{mark}'."
+            yield f"To count households in the records, count the rows that have 1 in '{mark}'."
     if schema.weight and not schema.weight.per_household:
         yield (
             "A household counts for the weight of its head. Its other members have weights of "
