@@ -70,6 +70,7 @@ class Pen:
             ys.append(min(ys) * (min(ys) / max(ys)) ** (0.07 * len(panel.marks)))
         if panel.kind == "curves":  # and for theirs
             ys.append(max(ys) + 0.08 * (max(ys) - min(ys)))
+            xs.append(min(xs) * (min(xs) / (max(xs) or 1)) ** 0.05)
         if panel.target is not None:
             ys += [panel.target - 5, min(panel.target + 5, 100)]
             axes.axhline(panel.target, color="#444444", linewidth=0.9, linestyle="--", zorder=1)

@@ -195,8 +195,8 @@ def _the_attack(found: Tradeoff, unprotected: Point) -> Iterator[str]:
     )
     if not found.is_telling:
         yield (
-            "That could be chance, so this attack cannot tell the methods apart. To sharpen it, "
-            "let `risk` name the features of one of your most detailed tables."
+            "That could be chance, so this attack cannot tell the methods apart. It needs a "
+            f"table that shows those features together, with small counts in each {found.place}."
         )
 
 

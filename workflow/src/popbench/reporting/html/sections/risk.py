@@ -37,7 +37,7 @@ def risk_blocks(view: StudyView, draughtsman: Draughtsman) -> list[dict[str, Any
 
 def withheld_tables(view: StudyView) -> list[PageTable]:
     tables, shares = [], ["counts_withheld", "people_withheld", "error_of_rest", "mean_abs_error"]
-    for case in view.featured_cases():
+    for case in (case for name in view.datasets for case in view.featured_cases(name)[:1]):
         names, rows = view.levels(case.dataset), list[Row]()
         for entrant in view.entrants:
             means = rows_of(view.results.withheld, case, entrant).groupby("level")[shares].mean()
