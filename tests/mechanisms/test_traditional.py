@@ -191,3 +191,15 @@ def test_coarsening_leaves_no_small_count_in_a_region_or_in_the_rest_of_one(seed
         assert not any(((each > 0) & (each < 4)).any() for each in (counts, rest))
     table = kept[published.rows_of(published.workload.tables[0].cells)]
     assert (table.all(axis=0) == table.any(axis=0)).all()
+
+
+def test_coarsening_merges_a_rare_value_with_the_next_rarest_and_keeps_the_others():
+    schema = make_schema(sizes=(4,), fanouts=())
+    people = popbench.Population(schema, [np.repeat(range(4), [9, 1, 20, 5])], np.zeros(35, int))
+    table = make_table(schema, (0,))
+    published, counts, _ = printed(
+        "coarsening", people, popbench.Workload(schema, table.cells, (table,))
+    )
+    assert np.array_equal(
+        counts[published.rows_of(table.rows), 0], [9, np.nan, 20, np.nan, 35], True
+    )

@@ -1,4 +1,4 @@
-"""Coarsening: fewer features and larger regions, until no count is small."""
+"""Coarsening: wider values and larger regions, until no count is small."""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -16,11 +16,8 @@ from popbench.queries.workload import Workload
 
 
 class Coarsening(Traditional):
-    """A region gets a table, or a margin of it, whole or not at all.
-
-    Those without it are merged into one region, the rest of their parent, which a subtraction
-    gives. So values are coarsened to their totals, and regions to that rest.
-    """
+    """In each table and margin, rare values are merged into one, and then regions into the rest
+    of their parent. What is merged is withheld, and a subtraction gives its sum."""
 
     threshold: int = Field(3, ge=2, le=1_000_000)
 
@@ -32,14 +29,35 @@ class Coarsening(Traditional):
         self, population: Population, published: Published, rng: np.random.Generator
     ) -> np.ndarray:
         records = count(replace(population, weight=None), published.queries)
-        grids = [published.rows_of(grid.cells) for grid in published.grids]
-        alone = set(range(len(records))).difference(*grids)
+        grids = [published.rows_of(grid.cells).reshape(grid.shape) for grid in published.grids]
+        alone = set(range(len(records))).difference(*map(np.ravel, grids))
         withheld = np.zeros(records.shape, dtype=bool)
         for rows in [*grids, *np.array([*alone], dtype=int)[:, None]]:
-            withheld[rows] |= self._merged(records[rows], population.schema.hierarchy)
+            rare = self._rare_values(records[rows, 0])
+            for axis, values in enumerate(rare):
+                withheld[rows.compress(values, axis)] = True
+            cells = _with_values_merged(records[rows], rare).reshape(-1, records.shape[1])
+            withheld[rows] |= self._merged_regions(cells, population.schema.hierarchy)
         return withholding(count(population, published.queries), withheld)
 
-    def _merged(self, cells: np.ndarray, hierarchy: Hierarchy) -> np.ndarray:
+    def _rare_values(self, table: np.ndarray) -> list[np.ndarray]:
+        """For each axis of the whole population's table, the values to merge, rarest first."""
+        rare, axes = [np.zeros(size, dtype=bool) for size in table.shape], range(table.ndim)
+        people = [np.moveaxis(table, axis, 0).reshape(len(rare[axis]), -1).sum(1) for axis in axes]
+        while (small := self._small(_with_values_merged(table, rare))).any():
+            choices = []
+            for axis, places in enumerate(np.nonzero(np.atleast_1d(small))[: table.ndim]):
+                free = np.flatnonzero(~rare[axis])
+                # If the merged value itself is too small, any other may join it.
+                helps = free if (places == len(free)).any() else free[np.unique(places)]
+                choices += [(people[axis][value], axis, value) for value in helps]
+            if not choices:
+                break
+            _, axis, value = min(choices)
+            rare[axis][value] = True
+        return [values & (values.sum() > 1) for values in rare]
+
+    def _merged_regions(self, cells: np.ndarray, hierarchy: Hierarchy) -> np.ndarray:
         """(nodes,), from one grid's (cells, nodes). A merged region's parts are merged too."""
         merged = np.array(self._small(cells).any(axis=0))
         for depth in range(1, hierarchy.n_levels):
@@ -65,3 +83,11 @@ class Coarsening(Traditional):
 
     def unprotected(self) -> tuple[str, ...]:
         return ("Printed counts are exact, and together they may give away a withheld one.",)
+
+
+def _with_values_merged(table: np.ndarray, rare: list[np.ndarray]) -> np.ndarray:
+    """Along each of the first axes, the other values and then the sum of the rare ones."""
+    for axis, values in enumerate(rare):
+        merged = table.compress(values, axis).sum(axis, keepdims=True)
+        table = np.concatenate([table.compress(~values, axis), merged], axis)
+    return table

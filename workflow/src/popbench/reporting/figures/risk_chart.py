@@ -58,8 +58,11 @@ def _sampling(found: Tradeoff) -> str:
 def _panel(found: Tradeoff, attack: Attack) -> Panel:
     curves, series = found.curves[attack], []
     shown = [entrant for entrant in found.view.entrants if entrant.name in curves]
+    # At a huge ε the error all but vanishes, and such a point would squeeze the others together.
+    least = min((p.error for e in shown if e in found.today for p in curves[e.name]), default=0)
     for entrant in (entrant for entrant in shown if not entrant.baseline):
-        curve = curves[entrant.name]
+        first, *others = curves[entrant.name]
+        curve = [first, *(point for point in others if point.error >= least / 10)]
         ends = zip(*(point.advantage.columns for point in curve), strict=True)
         gains = Spread(*([100 * value for value in values] for values in ends))
         labels = [f"{point.strength:g}" for point in curve if entrant == found.private]

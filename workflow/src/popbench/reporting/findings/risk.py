@@ -222,9 +222,11 @@ def _the_winners(found: Tradeoff, private: Entrant) -> Iterator[str]:
     for match in found.matches:
         is_out_of_reach = match.verdict == UNCLEAR and match.needs == "over"
         named["" if is_out_of_reach else match.verdict].append(_name(match.entrant))
-    words = {LOWER: "better than", HIGHER: "worse than", UNCLEAR: "about as well as"}
+    words = {LOWER: "better than", HIGHER: "worse than"}
     if clauses := [f"{how} {listed(named[key])}" for key, how in words.items() if named[key]]:
-        yield f"At equal error, {private.label} resists this attack {', and '.join(clauses)}."
+        yield f"At equal error, {private.label} resists this attack {', but '.join(clauses)}."
+    if named[UNCLEAR]:
+        yield f"The trials show no clear difference in risk from {listed(named[UNCLEAR])}."
     if named[""]:
         yield f"At no ε that was tried is {private.label} as accurate as {listed(named[''])}."
 
