@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -161,8 +161,11 @@ def make_release(
     if noise is None:
         noise = SecureNoise() if rng is None else SeededNoise(rng.spawn(1)[0])
     vetting = Vetting(mechanism, population, noise)
-    only_counts = measures_only_counts(mechanism)
-    ledger = Ledger(budget, mechanism.accounting, vetting.noise, only_counts=only_counts)
+    relation = budget.relation
+    if population.schema.households and budget.unit == "person":
+        relation = replace(relation, housemates=population.schema.max_household_size - 1)
+    only_counts = measures_only_counts(mechanism) and not relation.housemates
+    ledger = Ledger(budget, mechanism.accounting, vetting.noise, relation, only_counts=only_counts)
     rng = rng or np.random.default_rng()
     make = mechanism.run_with_margins if margins else mechanism.run
     measured: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ import numpy as np
 from popbench.data.schema import Query
 from popbench.errors import PopbenchError
 from popbench.mechanisms.engine.design import Design
+from popbench.mechanisms.engine.planning import Sensitivity
 from popbench.mechanisms.engine.presets import Preset
 from popbench.queries.tables import Table
 from popbench.queries.tallies import loose_queries
@@ -60,7 +61,9 @@ class CensusShares(TopDownTables):
     measures_only_counts: ClassVar[bool] = True
     measures_areas: ClassVar[bool] = False
 
-    def shares(self, design: Design, cuts: Sequence[int] = ()) -> np.ndarray:
+    def shares(
+        self, design: Design, cuts: Sequence[int], sensitivity: Sensitivity | None
+    ) -> np.ndarray:
         """The levels are matched from the finest.
 
         The tables that are sums of no other stand for the full table, and the largest of the rest

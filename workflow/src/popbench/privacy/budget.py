@@ -18,6 +18,12 @@ class NeighbourRelation:
     unit: str = "person"
     size: int = 1  # the most people in one unit
     periods: int = 1
+    housemates: int = 0  # the most other people whose records may change when a person leaves
+
+    @property
+    def rows(self) -> int:
+        """How many rows, each a person, may be added or removed between two neighbours."""
+        return self.size + 2 * self.housemates
 
     @property
     def one_unit(self) -> str:
@@ -27,7 +33,8 @@ class NeighbourRelation:
     @property
     def change(self) -> str:
         each = f" in each of {self.periods} periods" if self.periods > 1 else ""
-        return f"add or remove {self.one_unit}{each}"
+        others = ", whatever that changes in their household's head, relations and features"
+        return f"add or remove {self.one_unit}{each}{others * bool(self.housemates)}"
 
     @property
     def exchange(self) -> str:

@@ -2,6 +2,8 @@
 
 import copy
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,7 +43,8 @@ class Ledger:
     """Adds noise and charges for it, in ρ under `zcdp` accounting and in ε otherwise.
 
     Callers give each sensitivity for adding or removing one person. The ledger multiplies it
-    by the size of the unit. The relation is the budget's, unless another is given.
+    by `rows`, the most that one unit can add or remove. The relation is the budget's, unless
+    another is given.
 
     `only_counts` is a promise, made before any measurement, that adding a unit never lowers a
     number that is measured, and that nothing is selected.
@@ -59,6 +62,7 @@ class Ledger:
         self.only_counts = only_counts
         self.budget = budget
         self.relation = relation or budget.relation
+        self.rows = self.relation.rows
         self.accounting = accounting
         self.total = budget.rho if accounting == "zcdp" else budget.epsilon
         self._noise = noise
@@ -82,9 +86,19 @@ class Ledger:
     def remaining(self) -> float:
         return max(self.total - self.spent, 0.0)
 
+    @contextmanager
+    def part(self, cost: float, rows: int | None = None) -> Iterator[None]:
+        """For a while, only `cost` remains. `rows` is for data whose rows are not people."""
+        before = self.total, self.rows
+        self.total, self.rows = min(self.spent + cost, self.total), rows or self.rows
+        try:
+            yield
+        finally:
+            self.total, self.rows = before
+
     def sigma_for(self, rho: float, sensitivity: float = 1.0) -> float:
         """The σ that `gaussian` would use."""
-        return sensitivity * self.relation.size / math.sqrt(2 * rho)
+        return sensitivity * self.rows / math.sqrt(2 * rho)
 
     def gaussian(
         self, counts: np.ndarray, rho: float, purpose: str, sensitivity: float = 1.0
@@ -100,7 +114,7 @@ class Ledger:
     ) -> Measurement:
         """Measure integer counts that one person moves by at most `sensitivity` in L1."""
         self._check(epsilon, sensitivity, purpose, in_rho=False)
-        integers, scale = _integers(counts), sensitivity * self.relation.size / epsilon
+        integers, scale = _integers(counts), sensitivity * self.rows / epsilon
         self._record(purpose, "two-sided geometric", sensitivity, scale, epsilon)
         return Measurement(self._noise.laplace(integers, scale), math.sqrt(2) * scale)
 
@@ -113,7 +127,7 @@ class Ledger:
             )
         if not (np.size(scores) and np.isfinite(scores).all()):
             raise PopbenchError(f"'{purpose}' needs at least one score, and all must be finite.")
-        scale = 2 * sensitivity * self.relation.size / math.sqrt(8 * rho)
+        scale = 2 * sensitivity * self.rows / math.sqrt(8 * rho)
         self._record(purpose, "exponential mechanism", sensitivity, scale, rho)
         return self._noise.select(np.asarray(scores, dtype=np.float64), scale)
 
@@ -149,7 +163,7 @@ class Ledger:
                 f"'{purpose}' would need noise of scale {scale:.3g}, which overflows a count. "
                 "Give it a larger share of the budget."
             )
-        per_unit = float(sensitivity * self.relation.size)
+        per_unit = float(sensitivity * self.rows)
         self._entries.append(Entry(purpose, noise, per_unit, float(scale), float(cost)))
 
 

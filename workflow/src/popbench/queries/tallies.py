@@ -155,6 +155,12 @@ class Tally:
         cells[self.cells] = values[: len(self.cells)]
         return self.table.with_margins(cells)
 
+    @cached_property
+    def summing(self) -> "csr_array":
+        """(rows, slots) ones, which do what `rows` does."""
+        slots = [np.array([slot]) if slot >= 0 else np.zeros(0, int) for slot in self._slot_of]
+        return self.table.summing @ summing(slots, self.size)
+
     def sums_to(self, other: "Tally") -> np.ndarray | None:
         """The slot of `other` that holds each of these slots, if it is a sum of them."""
         for feature in {*self.groups, *other.groups}:

@@ -11,6 +11,7 @@ from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.errors import PopbenchError
 from popbench.mechanisms.base import Release
+from popbench.mechanisms.engine.households.outputs import BothMargins, BothMeasurements
 from popbench.mechanisms.engine.intervals import MeasuredMargins
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.measurements import Measurements
@@ -23,6 +24,7 @@ from popbench.queries.workload import Workload
 from popbench.release.summaries import Statistic, column_names, measured_mean, statistic_by_row
 
 Interval = tuple[np.ndarray, np.ndarray]
+Measured = MeasuredMargins | BothMargins
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +110,7 @@ class Contents:
         return None
 
     @property
-    def measured(self) -> MeasuredMargins | None:
+    def measured(self) -> Measured | None:
         """What the noisy measurements say, if the release keeps them."""
         return None
 
@@ -205,12 +207,14 @@ class MadeContents(Contents):
         return self.release.interval(workload)
 
     @cached_property
-    def measured(self) -> MeasuredMargins | None:
+    def measured(self) -> Measured | None:
         measurements = getattr(self.release.output, "measurements", None)
         return measurements and margins_from(self.schema, measurements.arrays())
 
 
-def margins_from(schema: Schema, arrays: Mapping[str, np.ndarray]) -> MeasuredMargins:
+def margins_from(schema: Schema, arrays: Mapping[str, np.ndarray]) -> Measured:
+    if schema.households:
+        return BothMargins(BothMeasurements.from_arrays(schema, arrays))
     return MeasuredMargins(schema, LeastSquares(Measurements.from_arrays(schema, arrays)))
 
 

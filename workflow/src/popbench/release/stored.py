@@ -32,7 +32,7 @@ from popbench.mechanisms.threads import one_thread
 from popbench.privacy.release_folder import FORMAT_VERSION, GUARANTEE, checked_guarantee, damaged  # noqa: F401
 from popbench.queries.tables import TOTAL, Table
 from popbench.queries.workload import Workload
-from popbench.release.contents import Contents, Interval, TableCounts, margins_from
+from popbench.release.contents import Contents, Interval, Measured, TableCounts, margins_from
 from popbench.release.frames import own_name, published_queries, region_columns
 from popbench.release.margins_v1 import MarginsV1
 from popbench.release.summaries import Statistic, column_names
@@ -154,7 +154,7 @@ class StoredContents(Contents):
         return [table for table in self.workload.tables if table in present]
 
     @cached_property
-    def measured(self) -> MeasuredMargins | None:
+    def measured(self) -> Measured | None:
         if PARTS in self._files:
             return self._measured_in_parts()
         if MEASUREMENTS not in self._files:

@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,14 @@ import numpy as np
 from popbench.data.population import Population
 from popbench.data.schema import Schema
 from popbench.mechanisms.engine.design import Design
-from popbench.privacy.ledger import Ledger
+from popbench.privacy.ledger import Ledger, Measurement
 from popbench.progress import with_progress
 from popbench.queries.counting import count
 from popbench.queries.sensitivity import workload_sensitivity
+from popbench.queries.tallies import Tally
+
+# Given a tally, its true (slots, places), each leaf's place, the cost and the purpose.
+Gauge = Callable[[Tally, np.ndarray, np.ndarray, float, str], Measurement]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +74,13 @@ def measure(
     exact: list[np.ndarray],
     ledger: Ledger,
     area_costs: np.ndarray | None = None,
+    gauge: Gauge | None = None,
 ) -> Measurements:
     """Spend `costs[tally, level]` of ρ, and `area_costs[tally]` in each declared geography.
 
     A person is in one region of a level, and there in one slot of a tally, so the sensitivity is
-    1. For the loose queries it is √m, where nobody can satisfy more than m of them.
+    1. For the loose queries it is √m, where nobody can satisfy more than m of them. A `gauge`
+    measures the tallies instead, where it knows their sensitivity better.
     """
     regions, geographies = design.regions, design.schema.areas
     area_costs = np.zeros(len(costs)) if area_costs is None or not geographies else area_costs
@@ -90,20 +96,31 @@ def measure(
             truths = regions.by_level(count(people, design.loose))
             what = "the queries that are in no table"
             sensitivity = math.sqrt(max(workload_sensitivity(design.loose).bound, 1))
+        own = gauge if index < len(design.tallies) else None
         for depth in np.flatnonzero(costs[index]).tolist():
-            purpose = f"{what} for {place_name(design.schema, depth)}"
-            noisy = ledger.gaussian(truths[depth], costs[index, depth], purpose, sensitivity)
+            paid = costs[index, depth], f"{what} for {place_name(design.schema, depth)}"
+            if own:
+                noisy = own(tally, truths[depth], regions.ancestors(depth), *paid)
+            else:
+                noisy = ledger.gaussian(truths[depth], *paid, sensitivity)
             found.counts[index, depth] = _compact(noisy.counts)
             found.precisions[index, depth] = noisy.sigma**-2
+        sigmas = []
         for number, geography in enumerate(geographies if area_costs[index] else ()):
-            purpose, sums = f"{what} for each {geography.column}", truths[-1] @ geography.members.T
-            noisy = ledger.gaussian(sums, area_costs[index], purpose, sensitivity)
+            sums = truths[-1] @ geography.members.T
+            paid = area_costs[index], f"{what} for each {geography.column}"
+            noisy = (
+                own(tally, sums, geography.of_leaf, *paid) if own else ledger.gaussian(sums, *paid)
+            )
             found.area_counts[index, number] = _compact(noisy.counts)
-            found.area_precisions[index] = noisy.sigma**-2
+            sigmas.append(noisy.sigma)
+        found.area_precisions[index] = max(sigmas, default=math.inf) ** -2
     return found
 
 
 def _compact(counts: np.ndarray) -> np.ndarray:
+    if counts.dtype.kind == "f":
+        return counts
     largest = max(counts.max(initial=0), -counts.min(initial=0))
     return counts.astype(np.min_scalar_type(-largest - 1))
 

@@ -12,7 +12,7 @@ Arrays over (tallies, levels) have one more row, the last, for the loose queries
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,6 +31,9 @@ _HEAVIEST_LEVEL = 3.0
 _MANY_COUNTS, _WORTH_A_MARGIN = 2_000_000, 0.015
 _AREAS_AGAINST_TREE = 4.0
 _ROW_WORK, _FEWEST_ROWS = 1e9, 30
+
+
+Sensitivity = Callable[[Tally], float]
 
 
 class Allocation(NamedTuple):
@@ -79,7 +82,10 @@ def _counts(tally: Tally) -> object:
 
 
 def plan_shares(
-    design: Design, level_weights: Sequence[float] | None = None, cuts: Sequence[int] = ()
+    design: Design,
+    level_weights: Sequence[float] | None = None,
+    cuts: Sequence[int] = (),
+    sensitivity: Sensitivity | None = None,
 ) -> np.ndarray:
     """(tallies, levels) shares that sum to 1, or all zero if exact totals leave nothing unknown.
 
@@ -100,7 +106,7 @@ def plan_shares(
 
     sizes = np.array([*([tally.size] for tally in design.tallies), [len(design.loose)]])
     shares = allowed * np.sqrt(sizes) / (allowed * np.sqrt(sizes)).sum()
-    predict = _Predictor(design, level_weights, cuts)
+    predict = _Predictor(design, level_weights, cuts, sensitivity)
     loss, gains = predict(shares)
     power, steps = 1.0, int(np.clip(_WORK / predict.work, _FEWEST_STEPS, _MOST_STEPS))
     for step in with_progress(range(steps), "Planning the shares of the budget"):
@@ -144,17 +150,26 @@ def pooled_precisions(design: Design, precisions: np.ndarray) -> np.ndarray:
 
 
 def predicted_error(
-    design: Design, shares: np.ndarray, level_weights: Sequence[float] | None = None
+    design: Design,
+    shares: np.ndarray,
+    level_weights: Sequence[float] | None = None,
+    sensitivity: Sensitivity | None = None,
 ) -> tuple[float, np.ndarray]:
     """The objective at ρ = 1/2, and how fast each share lowers it."""
-    return _Predictor(design, level_weights)(shares)
+    return _Predictor(design, level_weights, (), sensitivity)(shares)
 
 
 class _Predictor:
     def __init__(
-        self, design: Design, level_weights: Sequence[float] | None, cuts: Sequence[int] = ()
+        self,
+        design: Design,
+        level_weights: Sequence[float] | None,
+        cuts: Sequence[int],
+        sensitivity: Sensitivity | None,
     ) -> None:
         self._design, self._loadings = design, np.vstack(design.loadings)
+        moved = [sensitivity(tally) if sensitivity else 1.0 for tally in design.tallies]
+        self._worth = np.array([*moved, max(moved)])[:, None] ** -2.0  # precision for each share
         self._firsts = np.cumsum([0] + [len(loading) for loading in design.loadings[:-1]])
         n_levels, (n_sums, rank) = len(design.ranks), self._loadings.shape
         sizes = design.regions.sizes[:n_levels]
@@ -184,7 +199,7 @@ class _Predictor:
         self.work = n_levels * rank * (n_sums + rank) * (len(self._rows) + rank)
 
     def __call__(self, shares: np.ndarray) -> tuple[float, np.ndarray]:
-        design, pooled = self._design, shares @ self._below
+        design, pooled = self._design, self._worth * shares @ self._below
         inverse = np.divide(1, pooled, out=np.zeros(pooled.shape), where=pooled > 0)[self._table]
         between, spreads = self._own[:, None] * inverse, []
         for depth in range(shares.shape[1]):
@@ -199,7 +214,7 @@ class _Predictor:
         for depth, spread in enumerate(spreads):
             by_sum = (self._loadings[:, design.free(depth)] @ spread) ** 2 @ slopes[:, depth]
             gains[:-1, depth] += np.add.reduceat(by_sum, self._firsts)
-        return float((self._weights * errors).sum()), gains @ self._below.T
+        return float((self._weights * errors).sum()), self._worth * gains @ self._below.T
 
 
 def _sample(sizes: np.ndarray, quota: int) -> tuple[np.ndarray, np.ndarray]:

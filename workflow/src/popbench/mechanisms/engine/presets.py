@@ -17,7 +17,7 @@ from popbench.mechanisms.base import Mechanism, Output
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.parts import MOST_COUNTS
-from popbench.mechanisms.engine.planning import Allocation, allocate, plan_shares
+from popbench.mechanisms.engine.planning import Allocation, Sensitivity, allocate, plan_shares
 from popbench.privacy.ledger import Ledger
 from popbench.queries.tables import Table
 from popbench.queries.workload import Workload
@@ -46,12 +46,18 @@ class Preset(Mechanism):
         """The prior's, if there is one."""
         return None
 
-    def shares(self, design: Design, cuts: Sequence[int] = ()) -> np.ndarray:
+    def shares(
+        self, design: Design, cuts: Sequence[int], sensitivity: Sensitivity | None
+    ) -> np.ndarray:
         """Of the budget, by tally and level."""
-        return plan_shares(design, self.level_weights, cuts)
+        return plan_shares(design, self.level_weights, cuts, sensitivity)
 
     def allocation(
-        self, workload: Workload, cuts: Sequence[int] = (), most_shared: int | None = None
+        self,
+        workload: Workload,
+        sensitivity: Sensitivity | None = None,
+        cuts: Sequence[int] = (),
+        most_shared: int | None = None,
     ) -> Allocation:
         """The plan. For a release in parts, `cuts` are the depths between them."""
         tables, loose = self.to_measure(workload)
@@ -61,7 +67,7 @@ class Preset(Mechanism):
                 priority = table.priority * max(rows * _SHARE_OF_THE_TOTAL, 1)
                 tables[index] = replace(table, priority=priority)
         design = Design.of(workload.schema.only_inhabited, tables, loose, most_shared)
-        return allocate(design, self.shares(design, cuts), self.measures_areas)
+        return allocate(design, self.shares(design, cuts, sensitivity), self.measures_areas)
 
     def check_limits(self, schema: Schema, workload: Workload | None) -> None:
         n_levels = schema.hierarchy.n_levels
@@ -105,10 +111,21 @@ class Preset(Mechanism):
         margins: bool,
     ) -> Output:
         # This needs numba, which a dry run should not wait for.
-        from popbench.mechanisms.engine.stages import release
+        from popbench.mechanisms.engine import stages
+        from popbench.mechanisms.engine.households import stages as in_households
 
-        schema, key = population.schema, f"plan of {self.label}, {self!r}"
+        schema, unit, settings = population.schema, ledger.budget.unit, self.settings()
+        key = f"plan of {self.label}, {self!r}, {unit}"
         if key not in workload.cache or workload.cache[key][0] != schema:
             self.check_limits(schema, workload)
-            workload.cache[key] = schema, self.allocation(replace(workload, schema=schema))
-        return release(population, workload.cache[key][1], self.settings(), margins, ledger, rng)
+            asked = replace(workload, schema=schema)
+            workload.cache[key] = (
+                schema,
+                (
+                    in_households.HouseholdPlan.of(asked, self.allocation, unit, bool(settings))
+                    if schema.households
+                    else self.allocation(asked)
+                ),
+            )
+        release = in_households.release if schema.households else stages.release
+        return release(population, workload.cache[key][1], settings, margins, ledger, rng)

@@ -12,7 +12,7 @@ from popbench.mechanisms.engine.areas import fit_areas
 from popbench.mechanisms.engine.design import Design
 from popbench.mechanisms.engine.intervals import MeasuredMargins
 from popbench.mechanisms.engine.least_squares import LeastSquares
-from popbench.mechanisms.engine.measurements import measure, place_name
+from popbench.mechanisms.engine.measurements import Gauge, measure, place_name
 from popbench.mechanisms.engine.model.learning import Learner, make_room
 from popbench.mechanisms.engine.model.selecting import share_for_marginals
 from popbench.mechanisms.engine.model.settings import Settings
@@ -48,7 +48,7 @@ def release(
     is_one_table = not len(design.loose) and any(tally.is_complete for tally in design.published)
     prior: Prior | None
     if settings and not is_one_table:
-        unbiased, prior = _measure_with_model(
+        unbiased, prior = measure_with_model(
             people.one_row_each(), allocation, exact, settings, margins, ledger, rng
         )
     else:
@@ -57,9 +57,12 @@ def release(
         unbiased = LeastSquares(measure(people, design, costs, exact, ledger, area_costs))
         prior = Prior(design.schema, public=people.prior) if settings else None
     estimates = estimate(unbiased, prior, rng)
-    output = _rounded(schema, design, estimates, prior, rng)
+    output = rounded(schema, design, estimates, prior, rng)
     output.measurements = unbiased.measurements
-    output.cautions, output.measured = cautions(design, estimates.guessed), _measured(design, prior)
+    output.cautions, output.measured = (
+        cautions(design, estimates.guessed),
+        measured_names(design, prior),
+    )
     if margins:
         output.margins = MeasuredMargins(schema, unbiased, output.answer)
     return output
@@ -77,7 +80,7 @@ def estimate(
     return estimates
 
 
-def _measure_with_model(
+def measure_with_model(
     people: Population,
     allocation: Allocation,
     exact: list[np.ndarray],
@@ -85,6 +88,7 @@ def _measure_with_model(
     margins: bool,
     ledger: Ledger,
     rng: np.random.Generator,
+    gauge: Gauge | None = None,
 ) -> tuple[LeastSquares, Prior]:
     """The population, then the tables, then the sketches, then the worst-fitted marginals."""
     if exact:
@@ -92,7 +96,7 @@ def _measure_with_model(
     else:
         rho = ledger.remaining * _SHARE_FOR_SIZE
         size = int(ledger.gaussian(np.array([len(people)]), rho, "the population").counts[0])
-    size, unit, for_marginals = max(size, 1), ledger.relation.size, 0.0
+    size, unit, for_marginals = max(size, 1), ledger.rows, 0.0
     design, area_costs = allocation.design, allocation.areas * ledger.remaining
     costs, depth = make_room(design, allocation.levels * ledger.remaining, size, unit, settings)
     rho = ledger.remaining - area_costs.sum() * len(design.schema.areas)
@@ -107,7 +111,7 @@ def _measure_with_model(
         sigma = ledger.sigma_for(costs[-1].max(), math.sqrt(typical_overlap(design.loose)))
         if sigma > _NO_NOISE:
             to_sketch, costs[-1] = costs[-1].copy(), 0
-    unbiased = LeastSquares(measure(people, design, costs, exact, ledger, area_costs))
+    unbiased = LeastSquares(measure(people, design, costs, exact, ledger, area_costs, gauge))
     learner = Learner(people, unbiased, depth, for_model, ledger, settings, rng)
     sketches = learner.sketch_loose(to_sketch) if to_sketch.any() else []
     if for_marginals:
@@ -115,7 +119,7 @@ def _measure_with_model(
     return unbiased, Prior(design.schema, learner.finish(), sketches=sketches)
 
 
-def _rounded(
+def rounded(
     schema: Schema,
     design: Design,
     estimates: Estimates,
@@ -149,7 +153,7 @@ def _kinds(design: Design) -> tuple[int, ...]:
     return tuple(np.unique(each, axis=1).shape[1] for each in labels)
 
 
-def _measured(design: Design, prior: Prior | None) -> tuple[str, ...]:
+def measured_names(design: Design, prior: Prior | None) -> tuple[str, ...]:
     names = [tally.table.name for tally in design.published]
     if len(design.loose):
         names.append(f"{counted(len(design.loose), 'query', 'queries')} of the workload")

@@ -88,7 +88,8 @@ def train(
     """The layout, the last round's chances, and the noisy number of people."""
     schema, layout = population.schema, RoleRows(population.schema)
     model, half = ExpectedCounts(layout), ledger.total * settings.totals_share / 2
-    regions, people = measure_regions(population, ledger, half)
+    with ledger.part(half, rows=ledger.relation.size):  # those who stay keep their region
+        regions, people = measure_regions(population, ledger, half)
     sizes = _measure_sizes(population, layout, ledger, half)
     to_select, to_measure = round_costs(ledger, settings)
     trainer = Trainer(layout, first_weights(layout.rows, settings, rng), settings.learning_rate)
@@ -161,8 +162,8 @@ def _sensitivity(schema: Schema, ledger: Ledger, cells: Sequence[Query]) -> floa
     counts_heads = all(implies(cell, schema.households.head) for cell in cells)
     most = 1 if counts_heads else schema.max_household_size
     if ledger.budget.unit == "household":
-        return most / ledger.budget.unit_size
-    return most * math.sqrt(min(len(cells), 2))
+        return most / ledger.rows
+    return most * math.sqrt(min(len(cells), 2)) / ledger.rows
 
 
 def _measure_sizes(
@@ -171,7 +172,7 @@ def _measure_sizes(
     outside = meets(population.schema, population.codes, layout.households.outside)
     counts = population.take(np.flatnonzero(~outside)).household_sizes()[: layout.largest]
     counts = np.append(counts, outside.sum())[: len(layout.members)]
-    moved = math.sqrt(2) if ledger.budget.unit == "person" else 1 / ledger.budget.unit_size
+    moved = (math.sqrt(2) if ledger.budget.unit == "person" else 1) / ledger.rows
     return ledger.gaussian(counts, rho, "household sizes", moved)
 
 

@@ -25,6 +25,7 @@ from popbench.mechanisms.threads import one_thread
 from popbench.mechanisms.totals import exact_totals
 from popbench.privacy.ledger import Ledger
 from popbench.privacy.noise import SecureNoise, SeededNoise
+from popbench.queries.tallies import summing
 from popbench.release import stored
 from popbench.release.frames import counted_records_frame, entries_frame
 from popbench.release.in_parts.work import Order, Work
@@ -118,16 +119,6 @@ def _load(path: Path) -> dict[str, np.ndarray]:
         return dict(arrays)
 
 
-def summing_rows(design: Design) -> list[sparse.csr_array]:
-    """For each published table, the (rows, slots) ones that sum it from the complete table."""
-    found = []
-    for tally, (_, slots) in zip(design.published, design.sources, strict=True):
-        inside = np.flatnonzero(slots < len(tally.cells))
-        ones = np.ones_like(inside), (tally.cells[slots[inside]], inside)
-        found.append(tally.table.summing @ sparse.csr_array(ones, (tally.table.size, len(slots))))
-    return found
-
-
 class _Writer:
     """A part's files, from its complete table's (slots, leaves). The tables' rows are stacked."""
 
@@ -142,7 +133,10 @@ class _Writer:
         )
         self._design = design = unbiased.design
         self._finest, self._top = design.finest[0], max(unbiased.measurements.given, 0)
-        each = summing_rows(design)
+        each = [
+            tally.summing @ summing(slots[:, None], tally.size).T  # type: ignore[arg-type]
+            for tally, (_, slots) in zip(design.published, design.sources, strict=True)
+        ]
         self._sums = sparse.vstack(each, format="csr")
         self._firsts = np.cumsum([0, *(rows.shape[0] for rows in each)])
 

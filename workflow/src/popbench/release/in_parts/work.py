@@ -158,7 +158,9 @@ def _allocation(
         runs = (part.run(schema.hierarchy, d) for d in range(max(part.given, 0), part.bottom))
         return sum(run.stop - run.start for run in runs)
 
-    return mechanism.allocation(workload, cuts_of(parts), room_to_share(max(map(parents, parts))))
+    return mechanism.allocation(
+        workload, None, cuts_of(parts), room_to_share(max(map(parents, parts)))
+    )
 
 
 def _guarantee(

@@ -91,7 +91,7 @@ class Learner:
         self._ledger, self._rng = ledger, rng
         regions, people = population.schema.hierarchy, population.down_to(depth)
         self._sizes = _populations(unbiased)
-        settings = settings.for_signal(self._sizes[0] * math.sqrt(rho) / ledger.relation.size)
+        settings = settings.for_signal(self._sizes[0] * math.sqrt(rho) / ledger.rows)
         columns = self._measure_columns(people, rho * settings.columns_share, settings)
         coarse = self._coarse
         self._settings = settings = settings.for_size(coarse.schema)
@@ -135,7 +135,7 @@ class Learner:
         if len(self._sketches) > 1:
             self._draft()
         design, settings, sketches = self._unbiased.design, self._settings, []
-        per_person = costs.sum() / self._ledger.relation.size**2
+        per_person = costs.sum() / self._ledger.rows**2
         lost = _lost_in_noise(design, per_person * self._sizes[0], settings)[
             design.loose_levels - 1
         ]

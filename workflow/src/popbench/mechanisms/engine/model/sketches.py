@@ -186,7 +186,7 @@ class PairSketch(Sketch):
         self.workload, rows = values, _probe_rows(probes, values, rng)
         self._shape = len(values), len(values)
         self.whitening = Whitening.of(rows, settings.pairs_whitening, False, settings, rng)
-        per_person = rho / ledger.relation.size**2
+        per_person = rho / ledger.rows**2
         self._aim(rows, _share_to_clip(len(values) ** 2 // 2 + 1, per_person, people, settings))
         self._measure(population, ledger, [(slice(None), rho, "sketch of pairs of values")])
 
@@ -233,7 +233,7 @@ class RegionSketch(Sketch):
         self._shape = len(workload), self._regions.n_nodes
         self.whitening = Whitening.of(rows, settings.whitening, True, settings, rng)
         regions = math.exp(np.average(np.log(self._regions.sizes), weights=costs))
-        cells, per_person = len(workload) * regions, costs.sum() / ledger.relation.size**2
+        cells, per_person = len(workload) * regions, costs.sum() / ledger.rows**2
         self._aim(rows, _share_to_clip(cells, per_person, people, settings))
         parts = [
             (self._regions.level(depth), costs[depth], f"sketch of {what} at level {depth}")

@@ -17,6 +17,7 @@ from popbench.data.population import Population
 from popbench.data.rules import rules_of
 from popbench.data.schema import Query
 from popbench.mechanisms.engine.design import Design
+from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.model.mixture import Mixture
 from popbench.mechanisms.engine.records.drawing import (
     draw_from_model,
@@ -67,7 +68,10 @@ def make_records(
 class Targets:
     """Each published count, once. Those published at a level are the first so many queries."""
 
-    def __init__(self, design: Design, estimates: Estimates) -> None:
+    def __init__(
+        self, design: Design, estimates: Estimates, unbiased: LeastSquares | None = None
+    ) -> None:
+        """With `unbiased`, the populations are among them, and no variance is above its own."""
         # Each set has its queries, their priority, and by level their means and variances.
         sets: list[tuple[tuple[Query, ...], float, list[np.ndarray], list[np.ndarray]]] = []
         for tally, (source, slots) in zip(design.published, design.sources, strict=True):
@@ -78,13 +82,18 @@ class Targets:
                 ]
                 for each in (estimates.means, estimates.variances)
             )
+            if unbiased:
+                found = unbiased.sums(design.tallies.index(tally), tally.summing)
+                variances = [
+                    np.minimum(v, own) for v, (_, own) in zip(variances, found, strict=True)
+                ]
             sets.append((tally.table.rows, tally.table.priority, means, variances))
         if LOOSE in estimates.means:
             sets.append(
                 (design.loose.queries, 1, estimates.means[LOOSE], estimates.variances[LOOSE])
             )
         rules = rules_of(design.schema)
-        seen: dict[Query, None] = {(): None}
+        seen: dict[Query, None] = {} if unbiased else {(): None}
         levels: list[list[np.ndarray]] = [[] for _ in range(design.regions.n_levels)]
         for queries, priority, means, variances in sorted(sets, key=lambda found: -len(found[2])):
             plain = {design.schema.plainest(query): row for row, query in enumerate(queries)}
@@ -93,7 +102,7 @@ class Targets:
             for level, mean, variance in zip(levels, means, variances, strict=False):
                 three = np.broadcast_arrays(mean, variance, min(priority, 2))
                 level.append(np.array(three, dtype=np.float32)[:, list(new.values())])
-        self.queries = tuple(seen)[1:]
+        self.queries = tuple(seen)[not unbiased :]
         self.means, self.variances, self.priorities = (
             [
                 np.vstack([part[i] for part in level]) if level else np.zeros((0, size), np.float32)

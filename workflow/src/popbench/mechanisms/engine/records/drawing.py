@@ -21,12 +21,19 @@ def draw_from_model(
     region = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     zone = schema.hierarchy.ancestors(model.schema.hierarchy.n_levels - 1)[region]
     component = draw(zone, model.people, rng)
+    return Population(schema, draw_valid(model, schema, component, rng), region), component
+
+
+def draw_valid(
+    model: Mixture, schema: Schema, component: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """(features, people) codes. A record that breaks a rule is drawn again, a few times."""
     codes, rules = model.values_for(component, rng), rules_of(schema)
     again = np.flatnonzero(rules.first_broken(codes) >= 0)
     for _ in range(_TRIES if len(again) else 0):
         codes[:, again] = model.values_for(component[again], rng)
         again = again[rules.first_broken(codes[:, again]) >= 0]
-    return Population(schema, codes, region), component
+    return codes
 
 
 def draw_from_tables(design: Design, estimates: Estimates, rng: np.random.Generator) -> Population:

@@ -50,16 +50,16 @@ def index_of(schema: Schema, queries: tuple[Query, ...]) -> QueryIndex:
         refuses[values, which] = False
     feature_of = np.repeat(np.arange(len(schema.sizes)), schema.sizes)
     return QueryIndex(
-        np.array([_packed(row[condition[f]]) for row, f in zip(refuses, feature_of, strict=True)]),
-        _packed(condition >= 0),
-        _packed((len(queries) <= bits) & (bits < len(both))),
+        np.array([packed(row[condition[f]]) for row, f in zip(refuses, feature_of, strict=True)]),
+        packed(condition >= 0),
+        packed((len(queries) <= bits) & (bits < len(both))),
         condition,
         np.cumsum([0, *map(len, admitted)]),
         np.concatenate([np.zeros(0, dtype=int), *admitted]).astype(np.uint32),
     )
 
 
-def _packed(bits: np.ndarray) -> np.ndarray:
+def packed(bits: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.packbits(bits, axis=-1, bitorder="little")).view(np.uint64)
 
 
