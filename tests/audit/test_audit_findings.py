@@ -84,6 +84,24 @@ def test_the_quick_audit_catches_fusion_without_its_clipping(command, monkeypatc
     assert found["verdict"] == "violation" and "was claimed" in found["reasons"][0]
 
 
+@pytest.mark.parametrize(
+    ("unit", "fault", "planted"),
+    [
+        ("person", "moves_housemates", lambda tally: False),
+        ("household", "OwnTables.tokens", lambda own, limit: own.people * 64),
+    ],
+)
+def test_a_fault_in_the_sensitivity_of_households_is_caught(monkeypatch, unit, fault, planted):
+    """One forgets that a leaver moves the others, and the other forgets to clip."""
+    budget = Budget(1, 0.01, unit, 1 if unit == "person" else 3)
+    scenario = large_scenarios(unit, 3)[-1]
+    experiments = [Experiment(shrunk(mechanism_class("fusion")()), budget, scenario, margins=True)]
+    honest = check_books(experiments, 1, 0)
+    assert honest.output_repeats and not (honest.overspent or honest.leak)
+    monkeypatch.setattr(f"popbench.mechanisms.engine.households.sensitivity.{fault}", planted)
+    assert "their members" in check_books(experiments, 1, 0).overspent
+
+
 def test_the_papers_topdown_is_caught_from_its_output_alone(command):
     found = command("topdown", "--quick")
     assert (found["verdict"], found["attack"]) == ("violation", "output")

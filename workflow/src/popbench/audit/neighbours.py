@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from popbench.data.hierarchy import Hierarchy
+from popbench.data.households import derive
 from popbench.data.population import Population
-from popbench.data.schema import Feature, Rule, Schema, Weighting
+from popbench.data.schema import Derived, Feature, Households, Rule, Schema, Weighting
 from popbench.queries.tables import Axis, Table
 from popbench.queries.workload import Workload, make_query
 
@@ -48,7 +49,7 @@ def large_scenarios(unit: str, levels: int, *, prior: bool = False) -> list[Scen
     if prior:
         informed = replace(base, prior=_people(base.schema, _MANY // 2, 0.2))
         found.append(_added("tables and a prior", workloads["tables"], informed, unit))
-    return [*found, _exchanged(base, unit), _weighted(base, unit)]
+    return [*found, _exchanged(base, unit), _weighted(base, unit), _with_heads(base, unit)]
 
 
 def _schema(levels: int, branches: int) -> Schema:
@@ -73,10 +74,7 @@ def _workloads(schema: Schema) -> dict[str, Workload]:
         for k in (3, 2, 1)
         for chosen in itertools.combinations(range(len(_SIZES)), k)
     ]
-    a, b, c = (
-        Axis(place, tuple((code,) for code in range(len(feature.labels))), feature.labels)
-        for place, feature in enumerate(schema.features)
-    )
+    a, b, c = _axes(schema)
     tables = (
         Table("a by c", (a, c)),
         Table("b", (b,), universe=make_query({0: [1]}), priority=2),
@@ -143,3 +141,46 @@ def _exchanged(plain: Population, unit: str) -> Scenario:
     stranger = replace(base, codes=np.ones_like(base.codes))
     name, workload = "tables, a rule and exact totals", _workloads(schema)["tables"]
     return Scenario(name, workload, base, tuple(neighbours), stranger, steps=2)
+
+
+def _with_heads(plain: Population, unit: str) -> Scenario:
+    """A head has a = 1. A person may join or leave, and if a head leaves the next takes over."""
+    old = plain.schema
+    size = Feature("size", tuple(str(n + 1) for n in range(HOUSEHOLD_SIZE)), per_household=True)
+    features = (*old.features, size, replace(old.features[1], name="b of head", per_household=True))
+    head, derived = make_query({0: [1]}), (Derived(3, (), HOUSEHOLD_SIZE), Derived(4, of_head=1))
+    schema = replace(old, features=features, households=Households(head, derived))
+    _, b, c, by_size, of_head = _axes(schema)
+    tables = (
+        Table("households", (by_size, of_head), head, counts="households"),
+        Table("people by size", (by_size,)),
+        Table("others by c", (c,), make_query({0: [0]})),
+        Table("b by c", (b, c)),
+    )
+    workload = Workload(schema, tuple(dict.fromkeys(q for t in tables for q in t.cells)), tables)
+
+    def housed(people: Population) -> Population:
+        assert people.household is not None
+        codes = np.vstack([people.codes, np.zeros((2, len(people)), dtype=np.uint16)])
+        codes[0] = 0
+        codes[0, np.unique(people.household, return_index=True)[1]] = 1
+        codes = derive(schema, codes, people.household)
+        return Population(schema, codes, people.region, people.household)
+
+    n, records = len(plain), [record for record in _records() if record[0]]
+    base = _joined(_joined(plain, (1, 0, 2), n, 1), _TARGET, n, HOUSEHOLD_SIZE - 1)
+    if unit == "household":
+        changed = [_joined(base, record, n + 1, HOUSEHOLD_SIZE) for record in records]
+    else:
+        changed = [_joined(base, record, home, 1) for record in records[:3] for home in (0, n + 1)]
+        changed += [base.take(np.delete(np.arange(len(base)), person)) for person in (n, n + 1)]
+    stranger = housed(_people(old, _MANY // 4 + 1, 0.9))
+    name = "tables of households and of their members"
+    return Scenario(name, workload, housed(base), tuple(map(housed, changed)), stranger)
+
+
+def _axes(schema: Schema) -> list[Axis]:
+    return [
+        Axis(place, tuple((code,) for code in range(len(feature.labels))), feature.labels)
+        for place, feature in enumerate(schema.features)
+    ]

@@ -12,6 +12,7 @@ proportional fitting, to noisy tables of the members over the whole population.
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,7 +51,18 @@ class Pool:
         return self.people.household
 
 
+class _Heads(NamedTuple):
+    """Households that have no other members yet."""
+
+    codes: np.ndarray  # (features, households)
+    component: np.ndarray
+    size: np.ndarray
+    candidates: np.ndarray  # (households, any): components for the other members
+
+
 class Members:
+    """Learns the factors ψ, and draws households with them."""
+
     def __init__(self, rows: HouseholdRows, model: Mixture, rng: np.random.Generator) -> None:
         self._households = rows.households
         self._schema = replace(
@@ -88,7 +100,7 @@ class Members:
             readings[feature] = tables.measure(place, shape, 1, moved, ledger, rho * share, purpose)
         drawn, targets = self._households_drawn(n), {}
         for _ in with_progress(range(_FITTING_STEPS), "Fitting how members resemble their head"):
-            for feature, tables in self._tables(self._filled(*drawn, tries=2).people).items():
+            for feature, tables in self._tables(self._filled(drawn, 2).people).items():
                 tilt, scale = self._tilts[feature], households / n
                 found = (np.bincount(tables.cell, tables.kept(1), tilt.size) + 0.2) * scale
                 if feature not in targets:
@@ -103,8 +115,7 @@ class Members:
     def pool(self, n: int) -> Pool:
         runs = with_progress(range(0, n, _AT_ONCE), "Drawing households")
         parts = [
-            self._filled(*self._households_drawn(min(_AT_ONCE, n - first)), _TRIES)
-            for first in runs
+            self._filled(self._households_drawn(min(_AT_ONCE, n - first)), _TRIES) for first in runs
         ]
         firsts = np.cumsum([0, *(len(part.component) for part in parts)])
         if not firsts[-1]:
@@ -142,8 +153,7 @@ class Members:
         """The role, or the place where the data only tells heads from others."""
         return role if len(self._is_head) > 2 else place + 0 * role
 
-    def _households_drawn(self, n: int) -> tuple[np.ndarray, ...]:
-        """Heads' (features, n) codes, their components, sizes, and components for the others."""
+    def _households_drawn(self, n: int) -> _Heads:
         schema, rng, households = self._schema, self._rng, self._households
         weights = self._model.people.sum(axis=0, keepdims=True).astype(float)
         component = draw(np.zeros(n), weights, rng)
@@ -173,17 +183,11 @@ class Members:
             if each.of_head in self._own and each.of_head is not None:
                 fits = ~is_outside & (codes[each.feature] < schema.sizes[each.of_head])
                 codes[each.of_head, fits] = codes[each.feature, fits]
-        return codes, component, size, others
+        return _Heads(codes, component, size, others)
 
-    def _filled(
-        self,
-        heads: np.ndarray,
-        component: np.ndarray,
-        size: np.ndarray,
-        candidates: np.ndarray,
-        tries: int,
-    ) -> Pool:
+    def _filled(self, drawn: _Heads, tries: int) -> Pool:
         """Households whose members never give the drawn counts take the counts that they give."""
+        heads, component, size, candidates = drawn
         schema, home = self._schema, np.repeat(np.arange(len(size)), size)
         place = np.arange(len(home)) - (np.cumsum(size) - size)[home]
         wanted, codes = heads[:, home], heads[:, home]

@@ -6,6 +6,7 @@ relations inside them. Only then are single members edited, where that gains cle
 counts that the model thinks rare.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -33,7 +34,7 @@ _TRIES = 6  # for each household in each sweep
 _FEWEST_TRIES = 100_000  # in a sweep, since few households need more to meet their counts
 _WORTH_AN_EDIT = 0.3
 _LEAST_VARIANCE = 0.5
-_EXACT = 1e4  # the weight of an exact total
+_EXACT = 1e6  # the most weight that an exact total gets
 _MOST_ROUNDS = 200
 
 
@@ -58,13 +59,15 @@ def place_households(
             at = regions.level(depth), slice(first, first + len(own.means[depth]))
             excess[at] = -own.means[depth].T
             weights[at] = (own.priorities[depth] / (own.variances[depth] + _LEAST_VARIANCE)).T
-    for depth, totals in enumerate(exact):
-        excess[regions.level(depth), population] = -totals
-    is_exact = slice(regions.level(len(exact) - 1).stop)
+    # Exact totals above the finest ones follow from those.
+    is_exact, spare = regions.level(len(exact) - 1), np.zeros(regions.n_leaves, dtype=np.int64)
+    if exact:
+        above = regions.ancestors(len(exact) - 1)
+        excess[is_exact, population], spare = -exact[-1], (exact[-1] // np.bincount(above))[above]
 
     known = _definitions(schema, queries, population)
     store, firsts = _store(pool, known, len(queries), int(households.sum()))
-    room = np.append(0, np.cumsum(2 * households + 50))
+    room = np.append(0, np.cumsum(2 * households + spare + 50))
     held = np.zeros(regions.n_leaves, dtype=np.int64)
     state = Regions(np.zeros(room[-1], np.int64), room, held, regions.lineages, excess, weights)
     proposals = _proposals(schema, pool, firsts, model)
@@ -82,16 +85,16 @@ def place_households(
     for heat, edits in with_progress(steps, "Choosing each region's households"):
         weights[is_exact, population] = np.median(weights[weights > 0]) if weights.any() else 1
         run(tries, heat, edits)
-    for attempt in range(_MOST_ROUNDS + 1):
-        if not excess[is_exact, population].any():
+    for attempt in itertools.count():
+        if not (gaps := np.abs(excess[is_exact, population])).any():
             break
         if attempt == _MOST_ROUNDS:
             raise PopbenchError(
                 "Fusion found no households that add up to the exact totals. Check that the rules "
                 "allow households of every size, or remove `exact_totals`."
             )
-        weights[is_exact, population] *= 2 if weights[0, population] < _EXACT else 1
-        run(np.minimum(tries, 2000) + 50, _LAST_HEAT, 0.3)
+        weights[is_exact, population] = np.minimum(2 * weights[is_exact, population], _EXACT)
+        run((gaps > 0)[above] * (200 + 10 * (gaps / np.bincount(above))[above]), _LAST_HEAT, 0.3)
 
     homes = np.concatenate([state.homes[start:][:n] for start, n in zip(room, held, strict=False)])
     sizes = store.size[homes]

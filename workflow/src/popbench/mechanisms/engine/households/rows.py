@@ -10,7 +10,6 @@ from popbench.data.households import both, derive, implies, inside
 from popbench.data.population import Population
 from popbench.data.schema import Derived, Feature, Households, Query, Schema
 from popbench.queries.tables import Table
-from popbench.queries.workload import Workload
 
 _LARGEST_CLASS = 7  # of sizes, where the config has none
 
@@ -78,12 +77,8 @@ class HouseholdRows:
         )
         return both(inside(self.people), shared, tuple((self._copy(f), codes) for f, codes in own))
 
-    def workload(self, tables: Iterable[Table]) -> Workload:
-        """Tables of households, as tables of rows."""
-        own = tuple(map(self._table, tables))
-        return Workload(self.schema, tuple(dict.fromkeys(q for t in own for q in t.cells)), own)
-
-    def _table(self, table: Table) -> Table:
+    def table(self, table: Table) -> Table:
+        """A table of households, as a table of rows."""
         axes = tuple(replace(axis, feature=self._copy(axis.feature)) for axis in table.axes)
         universe = self.query(table.cells[0]) or ()
         universe = tuple((f, codes) for f, codes in universe if all(a.feature != f for a in axes))

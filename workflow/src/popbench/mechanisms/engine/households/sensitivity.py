@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from popbench.queries.tallies import Tally
 _TOKENS = 64  # for each person, since only whole numbers can be measured
 _MISJUDGED = 0.25  # the share by which the model may be wrong about what clipping takes away
 _LARGEST_UNSEEN = 3e-4  # of households, which may be as large and alike as is allowed
+_FEW_PEOPLE = 100
 _LIMITS = 12  # that are tried
 _PLANNED_LIMIT = 3.5  # what the plan expects, before there is a model
 
@@ -78,8 +81,27 @@ class OwnTables:
         return Measurement(noisy.counts / _TOKENS, noisy.sigma / _TOKENS)
 
 
+@dataclass(frozen=True)
+class Expected:
+    """What fusion's model says of the households, from noisy measurements alone."""
+
+    sample: Population
+    component: np.ndarray  # (people in the sample,)
+    shares: np.ndarray  # (the model's regions, components)
+    zone: np.ndarray  # (leaves,): which of those regions holds each
+    households: np.ndarray  # (leaves,)
+
+    def by_leaf(self, amounts: np.ndarray, member: np.ndarray) -> np.ndarray:
+        """The expected sum in each leaf, of amounts that belong to some members of the sample."""
+        assert self.sample.household is not None
+        n, firsts = self.shares.shape[1], np.diff(self.sample.household, prepend=-1) > 0
+        homes, shares = np.bincount(self.component[firsts], minlength=n), self.shares
+        means = np.bincount(self.component[member], amounts, n) / np.maximum(homes, 1)
+        return self.households * (shares @ means / (shares @ (homes > 0) + 1e-12))[self.zone]
+
+
 class PeopleGauge:
-    """Measures tables of people. Given `modelled` households, it clips each household's table.
+    """Measures tables of people. With what is `expected`, it clips each household's table.
 
     Few households are near the largest size, so a limit on the length of each one's table takes
     away little and saves much noise. The model says what it takes away, which is put back. The
@@ -87,55 +109,66 @@ class PeopleGauge:
     """
 
     def __init__(
-        self,
-        people: Population,
-        ledger: Ledger,
-        modelled: Population | None = None,
-        households: np.ndarray | None = None,
+        self, people: Population, ledger: Ledger, expected: Expected | None = None
     ) -> None:
-        """`households` is the estimated number in each leaf."""
-        self._people, self._ledger, self._modelled = people, ledger, modelled
-        self._households, self.has_clipped = households, False
-        self._tables: tuple[Tally, OwnTables, OwnTables] | None = None
+        self._people, self._ledger, self._expected = people, ledger, expected
+        self._own_tables = lru_cache(maxsize=2)(_own_tables)
+        self.has_clipped = False
 
     def __call__(
         self, tally: Tally, truth: np.ndarray, place: np.ndarray, rho: float, purpose: str
     ) -> Measurement:
         """`place` is each leaf's column in `truth`, or −1."""
         ledger, unit, most = self._ledger, self._ledger.budget.unit, tally.schema.max_household_size
-        if self._modelled is None or self._households is None or sensitivity(tally, unit) == 1:
-            return ledger.gaussian(truth, rho, purpose, sensitivity(tally, unit) / ledger.rows)
-        real, modelled = self._own_tables(tally)
-        in_places = np.bincount(place + 1, self._households, truth.shape[1] + 1)[1:]
-        large = np.quantile(in_places, 0.9) if len(in_places) else 0.0
-        scale = large / len(np.unique(self._modelled.household))  # type: ignore[arg-type]
-        trials = []
-        for limit in [*np.geomspace(1, most, _LIMITS)[:-1], most]:
-            kept = modelled.kept(limit)
-            lost = modelled.people - kept
-            of_kept, of_lost, squares = (
-                np.bincount(modelled.cell, each, tally.size) for each in (kept, lost, lost**2)
-            )
-            # A rare cell is taken to lose what the others do.
-            gain = 1 + (of_lost + 100 * lost.sum() / kept.sum()) / (of_kept + 100)
-            unseen = _LARGEST_UNSEEN * large * (most - limit)
-            variances = (gain * sensitivity(tally, unit, limit)) ** 2 / (2 * rho)
-            variances += scale * squares + (_MISJUDGED * scale * of_lost) ** 2
-            trials.append((variances.max() + unseen * (most - limit) + unseen**2, limit, gain))
-        variance, limit, gain = min(trials, key=lambda trial: trial[0])
-        moved, region = sensitivity(tally, unit, limit), place[self._people.region]
-        if limit == most:
+        best = _Clipping(sensitivity(tally, unit) ** 2 / (2 * rho), most, np.ones((1, 1)))
+        if self._expected and sensitivity(tally, unit) > 1 and truth.size:
+            limits = np.geomspace(1, most, _LIMITS)[:-1]
+            trials = (self._trial(self._expected, tally, place, limit, rho) for limit in limits)
+            best = min(best, *trials, key=lambda trial: trial.variance)
+        moved = sensitivity(tally, unit, best.limit)
+        if best.limit == most:
             return ledger.gaussian(truth, rho, purpose, moved / ledger.rows)
-        self.has_clipped, purpose = True, f"{purpose}, clipped at {limit:.3g}"
-        noisy = real.measure(region, truth.shape, limit, moved, ledger, rho, purpose)
-        return Measurement(noisy.counts * gain[:, None], math.sqrt(variance))
+        self.has_clipped, purpose = True, f"{purpose}, clipped at {best.limit:.3g}"
+        real, places = self._own_tables(self._people, tally), place[self._people.region]
+        noisy = real.measure(places, truth.shape, best.limit, moved, ledger, rho, purpose)
+        return Measurement(noisy.counts * best.gains, math.sqrt(best.variance))
 
-    def _own_tables(self, tally: Tally) -> tuple[OwnTables, OwnTables]:
-        """The real households', and the model's."""
-        if self._tables is None or self._tables[0] is not tally:
-            real, modelled = (
-                OwnTables.of(each.household, tally.slots(each.codes, len(each)))  # type: ignore[union-attr, arg-type]
-                for each in (self._people, self._modelled)
+    def _trial(
+        self, expected: Expected, tally: Tally, place: np.ndarray, limit: float, rho: float
+    ) -> "_Clipping":
+        """The error is the noise, what is lost by chance, and what the model may misjudge."""
+        tables = self._own_tables(expected.sample, tally)
+        kept = tables.kept(limit)
+        lost = tables.people - kept
+        cell_kept, cell_lost, squares = (
+            np.bincount(tables.cell, each, tally.size) for each in (kept, lost, lost**2)
+        )
+        households, place_kept, place_lost = (
+            np.bincount(place + 1, each)[1:]
+            for each in (
+                expected.households,
+                *(expected.by_leaf(x, tables.member) for x in (kept, lost)),
             )
-            self._tables = tally, real, modelled
-        return self._tables[1:]
+        )
+        # A rare cell, or an empty place, is taken to lose what the others do.
+        usual = (lost.sum() + 1e-9) / kept.sum()
+        by_cell = (cell_lost + _FEW_PEOPLE * usual) / (cell_kept + _FEW_PEOPLE)
+        gains = 1 + np.outer(by_cell, (place_lost + usual) / (place_kept + 1) / usual)
+        large, most = np.quantile(households, 0.9), tally.schema.max_household_size
+        scale = large * (expected.sample.household_sizes().sum()) ** -1.0
+        moved = sensitivity(tally, self._ledger.budget.unit, limit)
+        variances = (gains.max(axis=1) * moved) ** 2 / (2 * rho)
+        variances += scale * squares + (_MISJUDGED * scale * cell_lost) ** 2
+        unseen = _LARGEST_UNSEEN * large * (most - limit)
+        return _Clipping(variances.max() + unseen * (most - limit) + unseen**2, limit, gains)
+
+
+class _Clipping(NamedTuple):
+    variance: float  # of the worst cell in a large place
+    limit: float
+    gains: np.ndarray  # (slots, places): what a clipped count is multiplied by
+
+
+def _own_tables(people: Population, tally: Tally) -> OwnTables:
+    assert people.household is not None
+    return OwnTables.of(people.household, tally.slots(people.codes, len(people)))

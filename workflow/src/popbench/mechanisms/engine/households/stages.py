@@ -18,9 +18,13 @@ from popbench.mechanisms.engine.households.outputs import (
 )
 from popbench.mechanisms.engine.households.placing import place_households
 from popbench.mechanisms.engine.households.rows import HouseholdRows, counts_households, one_of_each
-from popbench.mechanisms.engine.households.sensitivity import PeopleGauge, planned_sensitivity
+from popbench.mechanisms.engine.households.sensitivity import (
+    Expected,
+    PeopleGauge,
+    planned_sensitivity,
+)
 from popbench.mechanisms.engine.least_squares import LeastSquares
-from popbench.mechanisms.engine.measurements import measure
+from popbench.mechanisms.engine.measurements import Gauge, Measurements, measure
 from popbench.mechanisms.engine.model.mixture import Mixture
 from popbench.mechanisms.engine.model.settings import Settings
 from popbench.mechanisms.engine.planning import Allocation, Sensitivity, predicted_error
@@ -67,10 +71,18 @@ class HouseholdPlan:
         queries = [workload.queries[i] for i in loose_queries(workload)]
         queries += [cell for table in others for cell in table.cells]
         rows = HouseholdRows.for_tables(schema, homes)
-        asked = rows.workload(homes), Workload(schema, tuple(dict.fromkeys(queries)), others)
+        of_rows = list(map(rows.table, homes))
         if has_model and not homes:
-            total = Table("households", (), inside(schema))
-            asked = Workload(rows.schema, total.cells, (total,)), asked[1]
+            of_rows.append(Table("households", (), inside(schema)))
+        if of_rows and (outside := rows.households.outside):
+            # Their rows are known as the rest of any table, but records need them as a count.
+            depth = max(table.finest(schema) for table in of_rows)
+            of_rows.append(Table("group quarters", (), outside, depth, priority=0.01))
+        cells = dict.fromkeys(cell for table in of_rows for cell in table.cells)
+        asked = (
+            Workload(rows.schema, tuple(cells), tuple(of_rows)),
+            Workload(schema, tuple(dict.fromkeys(queries)), others),
+        )
         moves: tuple[Sensitivity, Sensitivity] = (
             lambda _: _of_a_row(unit),
             partial(planned_sensitivity, unit=unit, is_clipped=has_model),
@@ -113,7 +125,7 @@ def _of_a_row(unit: str) -> float:
     return 1.0 if unit == "household" else 2**0.5
 
 
-def _row_gauge(ledger: Ledger) -> Callable[..., Measurement]:
+def _row_gauge(ledger: Ledger) -> Gauge:
     def read(_: Tally, truth: np.ndarray, __: np.ndarray, rho: float, purpose: str) -> Measurement:
         return ledger.gaussian(truth, rho, purpose, _of_a_row(ledger.budget.unit) / ledger.rows)
 
@@ -121,7 +133,7 @@ def _row_gauge(ledger: Ledger) -> Callable[..., Measurement]:
 
 
 def _measured(
-    people: Population, run: Allocation, exact: list[np.ndarray], ledger: Ledger, gauge: Callable
+    people: Population, run: Allocation, exact: list[np.ndarray], ledger: Ledger, gauge: Gauge
 ) -> LeastSquares:
     costs, area_costs = run.levels * ledger.remaining, run.areas * ledger.remaining
     return LeastSquares(measure(people, run.design, costs, exact, ledger, area_costs, gauge))
@@ -183,26 +195,31 @@ def _with_model(
 
     cautions = stages.cautions(unbiased.design, estimates.guessed)
     names = [*stages.measured_names(unbiased.design, None)]
-    targets, measured = [Targets(unbiased.design, estimates, unbiased), None], [unbiased, None]
+    of_rows, of_members = Targets(unbiased.design, estimates, unbiased), None
+    runs: list[Measurements | None] = [unbiased.measurements, None]
     some = pool.people.take(np.flatnonzero(pool.household < settings.probes))
-    gauge = PeopleGauge(people, ledger, some, households)
+    zone = people.schema.hierarchy.ancestors(model.schema.hierarchy.n_levels - 1)
+    component = pool.component[pool.household[: len(some)]]
+    gauge = PeopleGauge(people, ledger, Expected(some, component, model.people, zone, households))
     if on_people:
-        measured[1] = of_people = _measured(people, on_people, exact, ledger, gauge)
+        of_people = _measured(people, on_people, exact, ledger, gauge)
         prior = Prior(people.schema, _of_people(model, rows), people.prior)
         estimates = stages.estimate(of_people, prior, rng)
-        targets[1] = Targets(on_people.design, estimates, of_people)
+        of_members, runs[1] = (
+            Targets(on_people.design, estimates, of_people),
+            of_people.measurements,
+        )
         cautions += stages.cautions(on_people.design, estimates.guessed)
         names += stages.measured_names(on_people.design, None)
 
-    effort = min(settings.steps / Settings.steps, 1)
-    made = place_households(whole.schema, pool, model, households, (*targets,), exact, effort, rng)
+    targets, effort = (of_rows, of_members), min(settings.steps / Settings.steps, 1)
+    made = place_households(whole.schema, pool, model, households, targets, exact, effort, rng)
     region = np.flatnonzero(rows.people.inhabited)[made.region]
     codes = made.codes[: len(rows.people.sizes)]
     output = SyntheticRecords(Population(rows.people, codes, region, made.household))
     output.cautions = (*cautions, *[_CLIPPED] * gauge.has_clipped)
     features = [feature.name for feature in rows.people.features if not feature.hidden]
     output.measured = (*dict.fromkeys([*names, "members by their head's values", *features]),)
-    runs = [run and run.measurements for run in measured]
     return output, BothMeasurements(rows, runs, gauge.has_clipped)
 
 

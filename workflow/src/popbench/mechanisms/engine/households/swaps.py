@@ -192,7 +192,7 @@ def sweep(
                         while bits:
                             bit = bits & (~bits + _ONE)
                             bits ^= bit
-                            query = np.uint64(64 * word + popcount(bit - _ONE))
+                            query = 64 * word + popcount(bit - _ONE)
                             before = change[query]
                             touched[n_touched] = query
                             n_touched += before == 0
