@@ -175,3 +175,13 @@ def test_withholding_everything_does_not_score_well():
     all_zeros = truth.sheets[0].published(truth.counts["in"]).mean()
     assert scores[3]["mean_abs_error"] < all_zeros / 10 and scores[10**6]["people_withheld"] == 1
     assert scores[10**6]["mean_abs_error"] > all_zeros / 2
+
+
+def test_a_plug_in_withholds_by_masking_its_answers():
+    people = villages()
+    workload = tables_of(people.schema, (0, 1))
+    true = popbench.count(people, workload)
+    made = popbench.NoisyTables(workload, np.ma.masked_less(true, 3))
+    row = next(withheld.rows(Comparison(Truth(people, {"in": workload}), made)))
+    assert row["people_withheld"] == true[true < 3].sum() / true.sum()
+    assert row["error_of_rest"] == 0 < row["mean_abs_error"]
