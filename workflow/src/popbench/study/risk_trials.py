@@ -59,7 +59,7 @@ def ceiling(guarantee: Guarantee) -> float | None:
     epsilon, delta, rho = guarantee.epsilon, guarantee.delta, guarantee.rho
     if epsilon is None or delta is None or rho is None or guarantee.exact_totals:
         return None
-    return 2 * best_guess(epsilon, delta, rho) - 1
+    return 2 * best_guess(epsilon, delta, rho) - 1 if guarantee.ledger else 0.0
 
 
 def _sweep(plan: StudyPlan, batch: Batch) -> list[tuple[float | None, Mechanism]]:
