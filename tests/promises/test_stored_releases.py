@@ -10,6 +10,7 @@ from popbench.cli import main
 
 V1 = Path(__file__).parent / "stored_release_v1"
 V2 = Path(__file__).parent / "stored_release_v2"
+V3 = Path(__file__).parent / "stored_release_v3"
 
 
 def read(path):
@@ -96,3 +97,27 @@ def test_version_2_measurements_give_the_same_estimates_and_intervals(query, tmp
     grouped = query(folder, "job", *groups).query("job == 'some'").astype({"low": int, "high": int})
     middles = expected.query("job in ['farm', 'shop'] and sex == 'Total'").estimate.to_numpy()
     assert all(grouped.low <= middles.reshape(-1, 2).sum(axis=1)) and all(grouped.high < 150)
+
+
+def test_version_3_in_parts_gives_its_tables_and_areas_with_their_intervals(query, tmp_path):
+    folder, out = V3 / "in_parts", tmp_path / "areas.csv"
+    asked = query(folder, "sex by age").astype({"low": int, "high": int}).query("count > 0")
+    stored = pd.read_parquet(folder / "tables" / "sex_by_age.parquet")
+    assert sorted(asked.to_numpy().tolist()) == sorted(stored.to_numpy().tolist())
+    blocks = asked.query("level == 3")[["county", "tract", "block"]].drop_duplicates()
+    blocks.assign(district=[*"ppppqqqqrrr", ""]).to_csv(tmp_path / "blocks.csv", index=False)
+    areas = ["--areas", str(tmp_path / "blocks.csv"), "--area", "district", "--out", str(out)]
+    assert main(["query", str(folder), "--table", "sex", *areas]) == 0
+    assert out.read_bytes() == (folder / "areas" / "district" / "sex.csv").read_bytes()
+
+
+def test_version_3_households_give_both_kinds_of_table_from_records_and_measurements(
+    query, tmp_path
+):
+    folder = shutil.copytree(V3 / "households", tmp_path / "release")
+    stored = {path.stem: path.read_bytes() for path in (folder / "tables").iterdir()}
+    shutil.rmtree(folder / "tables")
+    assert sorted(stored) == ["homes", "people"]
+    for name, table in stored.items():
+        assert query(folder, name) is not None
+        assert (tmp_path / "asked.csv").read_bytes() == table

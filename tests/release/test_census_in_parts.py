@@ -167,6 +167,18 @@ def test_parquet_holds_the_rows_of_csv_that_are_not_zero(census, tables):
     assert stated("parquet")["adds_up"] and stated("parquet")["ledger"] == stated("csv")["ledger"]
 
 
+def test_an_earlier_release_is_the_prior_of_a_split_one(census, in_process):
+    assert main(words("before")) == 0
+    census(prior="before")
+    assert main(words("out", *IN_THREE_TIERS)) == 0
+    assert_all_counts_of(pd.read_parquet("out/synthetic.parquet"), "out")
+    assert stated("out")["for_publication"]
+    assert not any("nobody in it is protected" in note for note in stated("out")["unprotected"])
+    assert main(["query", "out", "--table", "race", "--since", "before", "--out", "q.csv"]) == 0
+    changes = pd.read_csv("q.csv").query("change_low < change_high")
+    assert ((changes["change_low"] <= 0) & (changes["change_high"] >= 0)).mean() >= 0.85
+
+
 def test_a_query_of_a_split_release_repeats_its_intervals(census, in_process):
     assert main(words("out", "--margins", *IN_THREE_TIERS)) == 0
     assert main(["query", "out", "--table", "race", "--out", "q.csv"]) == 0

@@ -6,7 +6,7 @@ results_dir: results/census_blocks
 data_dir: data
 run:
   datasets: [ri10] # δ is 1e-10
-  mechanisms: [fusion, topdown_tables, topdown_zcdp]
+  mechanisms: [fusion, topdown_tables, topdown_census, topdown_zcdp]
   epsilons: [0.125, 1, 10]
   seeds: 2
   workloads:

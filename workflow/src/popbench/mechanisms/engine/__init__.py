@@ -6,5 +6,8 @@
     round      means → whole tables, or records                           whole_tables, records/
 
 `stages` runs them in turn. Fusion's prior may rest on a model, which takes further rounds of
-measurements (model/). Arrays of counts are (slots or queries, regions) throughout.
+measurements (model/). `areas` brings in declared geographies, `parts` splits a nation into jobs,
+and households/ runs the stages on households and on people.
+
+Arrays of counts are (slots or queries, regions) throughout.
 """

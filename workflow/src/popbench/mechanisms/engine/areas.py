@@ -20,7 +20,8 @@ from popbench.mechanisms.consistency.families import whole_shares, whole_table
 from popbench.mechanisms.engine.least_squares import LeastSquares
 from popbench.mechanisms.engine.top_down import Estimates
 
-_SWEEPS = 60
+_SWEEPS = 40
+_MUCH_FEWER = 4
 
 
 class _Sums(NamedTuple):
@@ -40,7 +41,10 @@ def fit_areas(unbiased: LeastSquares, estimates: Estimates, rng: np.random.Gener
     firsts = order[np.searchsorted(piece[order], np.arange(piece.max() + 1))]
     pieces = regions.down_to(last - 1).with_level("", firsts, keys[0][firsts])
     tree = pieces.with_level("", order, piece[order])
-    known = max(unbiased.measurements.given, len(unbiased.measurements.exact) - 1)
+    # Regions far larger than the areas could learn little from them, and keep their counts.
+    fewest = min(len(geography.names) for geography in design.schema.areas)
+    kept = max(unbiased.measurements.given, int((_MUCH_FEWER * regions.sizes < fewest).sum()) - 1)
+    known = max(kept, len(unbiased.measurements.exact) - 1)
 
     tables = {}
     for index in (i for i in design.finest if design.tallies[i].depth == last):
@@ -50,9 +54,11 @@ def fit_areas(unbiased: LeastSquares, estimates: Estimates, rng: np.random.Gener
         variances = np.minimum(leaves, 1) * unbiased.sibling_variances(index, last)[slots]
         before, variances = tree.sum_up(leaves, last + 1), tree.sum_up(variances, last + 1)
         at = np.nonzero(before)
-        sums = _sums(unbiased, index, pieces, firsts, slots[at[0]], at[1], before[at], known)
+        sums = _sums(unbiased, index, pieces, firsts, slots[at[0]], at[1], before[at], kept, known)
         gain = np.zeros(before.shape)
-        gain[at] = _rake(before[at], variances[at], [*sums]) / before[at]
+        gain[at] = (
+            _rake(before[at], variances[at], sorted(sums, key=lambda s: len(s.target))) / before[at]
+        )
         tables[index] = slots, tree.sums_above(leaves * gain[:, piece[order]], last + 1)
 
     totals = estimates.totals[: known + 1]
@@ -71,7 +77,7 @@ def fit_areas(unbiased: LeastSquares, estimates: Estimates, rng: np.random.Gener
     estimates.totals[:] = of_regions(totals)
     for index, (slots, levels) in tables.items():
         means = estimates.means[index]
-        for depth in range(unbiased.measurements.given + 1):
+        for depth in range(kept + 1):
             levels[depth] = means[depth][slots]
         if len(slots):
             margins = design.tallies[index].margins_of_slots()[slots]
@@ -88,9 +94,13 @@ def _sums(
     slot: np.ndarray,
     piece: np.ndarray,
     means: np.ndarray,
+    kept: int,
     known: int,
 ) -> Iterator[_Sums]:
-    """For the counts of one tally at (`slot`, `piece`). Each piece has a leaf in `firsts`."""
+    """For the counts of one tally at (`slot`, `piece`). Each piece has a leaf in `firsts`.
+
+    The counts stay as they are down to the depth `kept`, and the populations down to `known`.
+    """
     design, measured, last = unbiased.design, unbiased.measurements, pieces.n_levels - 1
     leaves = design.regions.n_leaves / pieces.n_leaves  # in a typical piece
     for other in range(len(design.tallies)):
@@ -104,9 +114,9 @@ def _sums(
                 yield _Sums(row, target, np.where(rows < 0, np.inf, 1 / precision))
         for depth in range(last + (other != index)):
             is_exact = other == design.n_published and depth == known
-            if is_exact or (other == index and depth == measured.given):
+            if is_exact or (other == index and depth == kept):
                 variance = 0.0
-            elif depth > measured.given and (precision := measured.precisions[other, depth]):
+            elif depth > kept and (precision := measured.precisions[other, depth]):
                 variance = (leaves if depth == last else 1) / precision
             else:
                 continue
@@ -118,7 +128,7 @@ def _sums(
 def _rake(means: np.ndarray, variances: np.ndarray, sums: list[_Sums]) -> np.ndarray:
     """x = max(means + variances × Σ λ of its rows, 0), where each row's λ = its gap / variance.
 
-    Each sweep goes there and back, and starts with Nesterov's momentum.
+    Each sweep goes from the fewest sums to the most and back, and starts with Nesterov's momentum.
     """
     ends = np.cumsum([len(means), *(len(each.target) for each in sums)])
     state = np.append(means, np.zeros(ends[-1] - len(means)))
