@@ -9,6 +9,7 @@ BUILT_IN_LOOKS = {
     "topdown": ("#D55E00", "o"),
     "topdown_strict": ("#882255", "s"),
     "topdown_zcdp": ("#E69F00", "D"),
+    "topdown_census": ("#A68A64", "H"),
     "topdown_tables": ("#7A4B00", "p"),
     "mst": ("#0072B2", "^"),
     "aim": ("#56B4E9", "v"),

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from popbench.data.population import Population
-from popbench.mechanisms.base import Mechanism, make_release
+from popbench.mechanisms.base import Mechanism, Release, make_release
 from popbench.metrics import withheld
 from popbench.metrics.comparison import Comparison, Row, Truth
-from popbench.metrics.risk.attacks import Attacker, attacked_features
+from popbench.metrics.risk.attacks import Attacker, Readings, attacked_features
 from popbench.metrics.risk.control import HoldOut
 from popbench.privacy.guarantee import Guarantee
 from popbench.privacy.plain_words import best_guess
 from popbench.queries.workload import Workload
+from popbench.release.contents import margins_from
 from popbench.seeding import generator
 from popbench.study.plan import Batch, StudyPlan
 
@@ -49,8 +50,18 @@ def trials(
                 "ceiling": ceiling(release.guarantee) if is_protected else None,
                 **withheld.scores(withheld.sums_by_level(comparison).sum(axis=0)),
             }
-            successes = attacker.successes(attacker.rebuild(comparison, mechanism.true_range))
+            rebuilt = attacker.rebuild(
+                comparison, mechanism.true_range, readings_of(release, workload)
+            )
+            successes = attacker.successes(rebuilt)
             yield from (about | row for row in hold_out.rows(attacker, successes))
+
+
+def readings_of(release: Release, workload: Workload) -> Readings | None:
+    if (kept := getattr(release.output, "measurements", None)) is None:
+        return None
+    # An attacker does not mind that clipped counts are not quite unbiased.
+    return margins_from(workload.schema, kept.arrays() | {"is_clipped": False}).unbiased
 
 
 def ceiling(guarantee: Guarantee) -> float | None:

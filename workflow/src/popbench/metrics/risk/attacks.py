@@ -15,6 +15,7 @@ from popbench.queries.tables import Axis, Table
 from popbench.queries.workload import Workload
 
 TrueRange = Callable[[np.ndarray, Workload], tuple[np.ndarray, np.ndarray]]
+Readings = Callable[[Workload], tuple[np.ndarray, np.ndarray]]  # estimates and standard errors
 
 ENOUGH_CLUSTERS = 30
 _MOST_KINDS = 20_000
@@ -66,8 +67,14 @@ class Attacker:
         self._lineages = np.searchsorted(self._nodes, lineages)
         self._equations = self._all.equations(self._nodes)
 
-    def rebuild(self, comparison: Comparison, true_range: TrueRange) -> np.ndarray:
-        """(kinds, the attacked leaves and their ancestors)."""
+    def rebuild(
+        self, comparison: Comparison, true_range: TrueRange, readings: Readings | None = None
+    ) -> np.ndarray:
+        """(kinds, the attacked leaves and their ancestors).
+
+        `readings` are from the noisy measurements that a release keeps. No model has smoothed
+        those, so they show a rare person better than its counts do.
+        """
         from popbench.metrics.risk.rebuilding import rebuilt
 
         release, published, nodes = comparison.release, comparison.truth.published, self._nodes
@@ -82,6 +89,9 @@ class Attacker:
             given = counts, *true_range(counts, published.queries)
             for whole, part in zip((printed, low, high), given, strict=True):
                 whole[rows] = np.where(shown, part, whole[rows])
+        if readings:
+            read = readings(self._all.queries)[0][:, nodes]
+            printed = np.where(np.isnan(read), printed, np.maximum(read, 0))
         if published.schema.weight:  # a change of one weight would look like a person
             high[printed == 0] = 0
         return rebuilt(printed, low, high, self._equations)[self._kinds]
