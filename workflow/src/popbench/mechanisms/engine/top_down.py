@@ -190,7 +190,7 @@ class _Level:
             known = self._without_ghosts(populations(tables), people[0], sum(precisions) ** -0.5)
             tables = tables if known is None else self._solve(penalties, known)
         if prior:
-            self._add_sites(prior, populations(tables), [i for i in design.finest if i in tables])
+            self._add_sites(prior, populations(tables), tables)
         if prior and self.sites:
             for index, counts in self._solve(penalties, known).items():
                 tables[index] += prior.weight(depth) * (counts - tables[index])
@@ -211,14 +211,18 @@ class _Level:
         parents = self._above[self._design.n_published]
         return nearest_shares(wanted[None], parents, self._starts, variances[None])[0]
 
-    def _add_sites(self, prior: Prior, people: np.ndarray, indices: list[int]) -> None:
-        for index in indices:
+    def _add_sites(self, prior: Prior, people: np.ndarray, fitted: dict[int, np.ndarray]) -> None:
+        for index in (i for i in self._design.finest if i in fitted):
             tally, live = self._design.tallies[index], self.live[index]
             cells = live[live < len(tally.cells)]
             queries = tuple(tally.cell_queries[cell] for cell in cells)
             above = self._above[index][cells] if self.depth else None
             if queries and (guesses := prior.guesses(queries, self.depth, people, above)):
                 if len(cells) < len(live):
+                    if tally.table.counts == "households" and self.depth:
+                        # Group quarters are lumpy, so the number of households is not guessed.
+                        inside = fitted[index][:-1].sum(axis=0) + 1e-3
+                        guesses = [guess * inside / guess.sum(axis=0) for guess in guesses]
                     rests = (np.maximum(people - guess.sum(axis=0), 1e-3) for guess in guesses)
                     guesses = [*map(np.vstack, zip(guesses, rests, strict=True))]
                 noise = self.unbiased.sibling_variances(index, self.depth)[live]
