@@ -33,7 +33,7 @@ _AREAS_AGAINST_TREE = 4.0
 _ROW_WORK, _FEWEST_ROWS = 1e9, 30
 
 
-Sensitivity = Callable[[Tally], float]
+Sensitivity = Callable[[Tally, int], float]  # of a tally at a depth
 
 
 class Allocation(NamedTuple):
@@ -168,8 +168,10 @@ class _Predictor:
         sensitivity: Sensitivity | None,
     ) -> None:
         self._design, self._loadings = design, np.vstack(design.loadings)
-        moved = [sensitivity(tally) if sensitivity else 1.0 for tally in design.tallies]
-        self._worth = np.array([*moved, max(moved)])[:, None] ** -2.0  # precision for each share
+        moved = np.ones((len(design.tallies), len(design.ranks)))
+        if sensitivity:
+            moved[:] = [[sensitivity(t, d) for d in range(moved.shape[1])] for t in design.tallies]
+        self._worth = np.vstack([moved, moved.max(axis=0)]) ** -2  # precision for each share
         self._firsts = np.cumsum([0] + [len(loading) for loading in design.loadings[:-1]])
         n_levels, (n_sums, rank) = len(design.ranks), self._loadings.shape
         sizes = design.regions.sizes[:n_levels]
@@ -214,7 +216,7 @@ class _Predictor:
         for depth, spread in enumerate(spreads):
             by_sum = (self._loadings[:, design.free(depth)] @ spread) ** 2 @ slopes[:, depth]
             gains[:-1, depth] += np.add.reduceat(by_sum, self._firsts)
-        return float((self._weights * errors).sum()), self._worth * gains @ self._below.T
+        return float((self._weights * errors).sum()), self._worth * (gains @ self._below.T)
 
 
 def _sample(sizes: np.ndarray, quota: int) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ _MISJUDGED = 0.25  # the share by which the model may be wrong about what clippi
 _LARGEST_UNSEEN = 3e-4  # of households, which may be as large and alike as is allowed
 _FEW_PEOPLE = 100
 _LIMITS = 12  # that are tried
-_PLANNED_LIMIT = 3.5  # what the plan expects, before there is a model
+_SHORTEST_PLANNED = 2.5
 
 
 def moves_housemates(tally: Tally) -> bool:
@@ -35,8 +35,10 @@ def sensitivity(tally: Tally, unit: str, limit: float = math.inf) -> float:
     return math.hypot(min(most, limit), min(most - 1, limit)) if moves_housemates(tally) else 1.0
 
 
-def planned_sensitivity(tally: Tally, unit: str, is_clipped: bool) -> float:
-    return sensitivity(tally, unit, _PLANNED_LIMIT if is_clipped else math.inf)
+def planned_sensitivity(tally: Tally, depth: int, unit: str, is_clipped: bool) -> float:
+    """Before there is a model: the root is hardly clipped, and small regions most."""
+    limit = tally.schema.max_household_size / tally.schema.hierarchy.sizes[depth] ** (1 / 3)
+    return sensitivity(tally, unit, max(limit, _SHORTEST_PLANNED) if is_clipped else math.inf)
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class PeopleGauge:
     ) -> None:
         self._people, self._ledger, self._expected = people, ledger, expected
         self._own_tables = lru_cache(maxsize=2)(_own_tables)
+        self._wholes: dict[Tally, Measurement] = {}  # those of the root, which are clipped least
         self.has_clipped = False
 
     def __call__(
@@ -127,11 +130,17 @@ class PeopleGauge:
             best = min(best, *trials, key=lambda trial: trial.variance)
         moved = sensitivity(tally, unit, best.limit)
         if best.limit == most:
-            return ledger.gaussian(truth, rho, purpose, moved / ledger.rows)
-        self.has_clipped, purpose = True, f"{purpose}, clipped at {best.limit:.3g}"
-        real, places = self._own_tables(self._people, tally), place[self._people.region]
-        noisy = real.measure(places, truth.shape, best.limit, moved, ledger, rho, purpose)
-        return Measurement(noisy.counts * best.gains, math.sqrt(best.variance))
+            noisy = ledger.gaussian(truth, rho, purpose, moved / ledger.rows)
+        else:
+            self.has_clipped, purpose = True, f"{purpose}, clipped at {best.limit:.3g}"
+            real, places = self._own_tables(self._people, tally), place[self._people.region]
+            clipped = real.measure(places, truth.shape, best.limit, moved, ledger, rho, purpose)
+            noisy = Measurement(clipped.counts * best.gains, math.sqrt(best.variance))
+            if tally in self._wholes and place.min() >= 0:
+                noisy = _checked(noisy, clipped, self._wholes[tally])
+        if truth.shape[1] == 1 and place.min() >= 0:
+            self._wholes.setdefault(tally, noisy)
+        return noisy
 
     def _trial(
         self, expected: Expected, tally: Tally, place: np.ndarray, limit: float, rho: float
@@ -167,6 +176,19 @@ class _Clipping(NamedTuple):
     variance: float  # of the worst cell in a large place
     limit: float
     gains: np.ndarray  # (slots, places): what a clipped count is multiplied by
+
+
+def _checked(restored: Measurement, clipped: Measurement, whole: Measurement) -> Measurement:
+    """Correct what was put back by the gap between its sum and the measurement of the whole.
+
+    The model errs alike in all places, so left alone its error would add up where noise cancels.
+    """
+    put_back = np.maximum(restored.counts - clipped.counts, 0)
+    misjudged = (_MISJUDGED * put_back.sum(axis=1)) ** 2
+    noise = whole.sigma**2 + put_back.shape[1] * restored.sigma**2
+    error = (whole.counts[:, 0] - restored.counts.sum(axis=1)) * misjudged / (misjudged + noise)
+    shares = put_back / np.maximum(put_back.sum(axis=1, keepdims=True), 1e-9)
+    return Measurement(restored.counts + error[:, None] * shares, restored.sigma)
 
 
 def _own_tables(people: Population, tally: Tally) -> OwnTables:

@@ -84,7 +84,7 @@ class HouseholdPlan:
             Workload(schema, tuple(dict.fromkeys(queries)), others),
         )
         moves: tuple[Sensitivity, Sensitivity] = (
-            lambda _: _of_a_row(unit),
+            lambda *_: _of_a_row(unit),
             partial(planned_sensitivity, unit=unit, is_clipped=has_model),
         )
         runs, pulls = [], []
