@@ -210,8 +210,12 @@ def _run_section(draft: Draft) -> Iterator[str]:
     yield "run:"
     yield _entry("datasets", [draft.name], 2)
     yield "  mechanisms: [topdown_tables, topdown_zcdp, mst, fusion]"
-    yield "  # With the slow ones; hpd_fixed and hpd_gen make whole households:"
+    yield "  # With the slow ones:"
     yield "  # mechanisms: [topdown_tables, topdown_zcdp, mst, fusion, aim, hpd_fixed, hpd_gen]"
+    if len(first := next(iter(draft_tables(draft)), [])) > 1:
+        yield "  # Against what offices use today, on risk as well as error:"
+        yield "  # mechanisms: [fusion, cell_key, swapping, rounding, suppression, coarsening]"
+        yield f"  # risk: {_flow({'known': [*first[1:]], 'secret': first[0]})}"
     yield "  baselines: [zeros, independent]"
     yield "  epsilons: [0.5, 1, 3]"
     yield "  seeds: 3"

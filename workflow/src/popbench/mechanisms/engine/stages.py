@@ -45,9 +45,11 @@ def release(
     people = in_inhabited(population)
     totals = exact_totals(population, ledger)
     exact = [] if totals is None else schema.in_inhabited_levels(totals)
-    is_one_table = not len(design.loose) and any(tally.is_complete for tally in design.published)
+    has_complete_table = not len(design.loose) and any(
+        tally.is_complete for tally in design.published
+    )
     prior: Prior | None
-    if settings and not is_one_table:
+    if settings and not has_complete_table:
         unbiased, prior = measure_with_model(
             people.one_row_each(), allocation, exact, settings, margins, ledger, rng
         )
