@@ -163,6 +163,7 @@ def statement(contents: MadeContents, about: dict[str, Any]) -> dict[str, Any]:
         **contents.release.guarantee.to_json(),
         **about,
         "format_version": stored.FORMAT_VERSION,
+        "file_format": contents.file_format,
         "measured": list(contents.release.measured),
         "measured_means": [table.name for table in contents.release.amounts],
         "notes": notes_on(contents),

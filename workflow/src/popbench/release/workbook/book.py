@@ -35,6 +35,7 @@ def write_workbook(
 ) -> None:
     """`stated` is what guarantee.json will say. Its notes `on_records` get their own heading."""
     names = sheet_names([counts.table for counts in tables])
+    kind = stated.get("file_format", "csv")
     progress = Progress("Writing the workbook")
     content = io.BytesIO()
     book = xlsxwriter.Workbook(content, {"in_memory": True})
@@ -50,7 +51,7 @@ def write_workbook(
     _write_cover(cover, title, source, guarantee, notes, tables, names)
     for done, (counts, name) in enumerate(zip(tables, names, strict=True)):
         sheet = Sheet(book.add_worksheet(name), styles)
-        for share in write_table_sheet(sheet, counts, title, guarantee.for_publication):
+        for share in write_table_sheet(sheet, counts, title, guarantee.for_publication, kind):
             progress.update(_SHARE_BEFORE_SAVING * (done + share) / len(tables))
     book.close()
     path.write_bytes(content.getbuffer())

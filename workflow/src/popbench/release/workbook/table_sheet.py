@@ -125,11 +125,11 @@ class _Column:
 
 
 def write_table_sheet(
-    sheet: Sheet, counts: TableCounts, title: str, for_publication: bool
+    sheet: Sheet, counts: TableCounts, title: str, for_publication: bool, file_format: str
 ) -> Iterator[float]:
     """Yields the share that is done."""
     schema, table = counts.schema, counts.table.shown
-    top = _write_titles(sheet, counts, title, for_publication)
+    top = _write_titles(sheet, counts, title, for_publication, file_format)
     if not counts.n_nodes:
         return
     across = axis_across(counts.table, counts.interval is not None)
@@ -175,7 +175,9 @@ def write_table_sheet(
     sheet.set_up_page(landscape=sum(widths) > 95)
 
 
-def _write_titles(sheet: Sheet, counts: TableCounts, title: str, for_publication: bool) -> int:
+def _write_titles(
+    sheet: Sheet, counts: TableCounts, title: str, for_publication: bool, file_format: str
+) -> int:
     """Returns the row for the headings."""
     schema, table = counts.schema, counts.table
     name = table_title(schema, table)
@@ -193,7 +195,8 @@ def _write_titles(sheet: Sheet, counts: TableCounts, title: str, for_publication
             if left_out
             else "Its rows"
         )
-        lines.append((f"{what} are too many for a workbook. See {table_file(table)}.", "bold"))
+        file = table_file(table, file_format)
+        lines.append((f"{what} are too many for a workbook. See {file}.", "bold"))
     if not for_publication:
         lines.append(("Not for publication.", "warning"))
     for row, (text, style) in enumerate(lines):
