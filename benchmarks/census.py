@@ -64,11 +64,11 @@ def write_rhode_island(data: Path, out: Path) -> Path:
     return path
 
 
-def errors_of(people, tables, kind: str, geographies, **options) -> dict[str, float]:
+def errors_of(people, tables, kind: str, geographies) -> dict[str, float]:
     """The mean error of a place's population, and the summed error of its cells."""
     schema, regions = people.schema, people.schema.hierarchy
     workload = own_workload(schema, tables)
-    mechanism, budget = mechanism_class(kind)(**options), popbench.Budget(EPSILON, DELTA)
+    mechanism, budget = mechanism_class(kind)(), popbench.Budget(EPSILON, DELTA)
     made = popbench.make_release(mechanism, people, workload, budget, margins=True)
     cells = popbench.Workload(schema, workload.tables[-1].cells)
     true = popbench.count(people, cells)
@@ -105,6 +105,12 @@ def errors(data: Path, scratch: Path, runs: int) -> None:
         own = replace(people, schema=replace(people.schema, areas=tuple(declared)))
         each = [errors_of(own, study.run.workloads[0], kind, geographies) for _ in range(runs)]
         found[" + ".join([kind, *(g.column for g in declared)])] = pd.DataFrame(each).mean()
+    total, *others = (tables := study.run.workloads[0]).tables
+    tables = tables.model_copy(
+        update={"tables": [total.model_copy(update={"priority": 6}), *others]}
+    )
+    each = [errors_of(people, tables, "fusion", geographies) for _ in range(runs)]
+    found["fusion, total at priority 6"] = pd.DataFrame(each).mean()
     print(pd.DataFrame(found).round(1).to_string())
 
 
