@@ -30,6 +30,7 @@ _WORK = 1e11  # multiplications at one level, past which it takes fewer steps
 _PENALTY = 3.0
 _CLOSE_ENOUGH = 0.01  # in people
 _COUNTS_AT_ONCE = 100_000  # whole families of about this size fit in the processor's cache
+_EXACT_IN_SINGLE_PRECISION = 10_000  # a smaller count is held to a thousandth of a person
 _MAY_BE_EMPTY = 2.0  # a population of fewer standard errors
 LOOSE = -1  # the loose queries' key, beside the tallies' indices
 
@@ -334,11 +335,14 @@ def _admm(parts: list[_Part], agreeing: np.ndarray, fixed: np.ndarray, steps: in
     # Among few slots, it is quicker as one matrix.
     n, factors = slots[-1].stop, 2 * (agreeing.size + sum(basis.size for basis in bases))
     is_small = n**2 < factors and n < steps * fixed.shape[1] / 4
-    apply = disagreement(np.eye(n)).dot if is_small else disagreement
+    apply, largest = disagreement, max(part.counts.max(initial=0) for part in parts)
+    kind = np.float32 if is_small and largest < _EXACT_IN_SINGLE_PRECISION else np.float64
+    if is_small:
+        apply = disagreement(np.eye(n)).astype(kind).dot
     offset = in_slots(fixed)
     duals = np.zeros(offset.shape)
     for _ in range(steps):
-        gaps = apply(np.vstack([part.counts for part in parts])) - offset
+        gaps = apply(np.vstack([part.counts for part in parts], dtype=kind)) - offset
         duals += gaps
         gaps += duals
         if max(map(_Part.step, parts, (gaps[own] for own in slots))) < _CLOSE_ENOUGH:

@@ -12,7 +12,7 @@ from popbench.privacy.ledger import Ledger, Measurement
 from popbench.queries.tallies import Tally
 
 _TOKENS = 64  # for each person, since only whole numbers can be measured
-_MISJUDGED = 0.25  # the share by which the model may be wrong about what clipping takes away
+_MISJUDGED = 0.15
 _LARGEST_UNSEEN = 3e-4  # of households, which may be as large and alike as is allowed
 _FEW_PEOPLE = 100
 _LIMITS = 12  # that are tried
@@ -167,7 +167,9 @@ class PeopleGauge:
         scale = large * (expected.sample.household_sizes().sum()) ** -1.0
         moved = sensitivity(tally, self._ledger.budget.unit, limit)
         variances = (gains.max(axis=1) * moved) ** 2 / (2 * rho)
-        variances += scale * squares + (_MISJUDGED * scale * cell_lost) ** 2
+        variances += scale * squares + _misjudged(
+            scale * cell_lost, scale * (cell_lost + cell_kept)
+        )
         unseen = _LARGEST_UNSEEN * large * (most - limit)
         return _Clipping(variances.max() + unseen * (most - limit) + unseen**2, limit, gains)
 
@@ -178,13 +180,21 @@ class _Clipping(NamedTuple):
     gains: np.ndarray  # (slots, places): what a clipped count is multiplied by
 
 
+def _misjudged(lost: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """The squared error of the model in what clipping takes from a count of `people`.
+
+    A small loss is that of a few odd households, which the model knows least. It may be all wrong.
+    """
+    return np.minimum(lost**2, _MISJUDGED**2 * lost * people)
+
+
 def _checked(restored: Measurement, clipped: Measurement, whole: Measurement) -> Measurement:
     """Correct what was put back by the gap between its sum and the measurement of the whole.
 
     The model errs alike in all places, so left alone its error would add up where noise cancels.
     """
     put_back = np.maximum(restored.counts - clipped.counts, 0)
-    misjudged = (_MISJUDGED * put_back.sum(axis=1)) ** 2
+    misjudged = _misjudged(put_back.sum(axis=1), np.maximum(restored.counts, 0).sum(axis=1))
     noise = whole.sigma**2 + put_back.shape[1] * restored.sigma**2
     error = (whole.counts[:, 0] - restored.counts.sum(axis=1)) * misjudged / (misjudged + noise)
     shares = put_back / np.maximum(put_back.sum(axis=1, keepdims=True), 1e-9)
