@@ -335,10 +335,9 @@ def _admm(parts: list[_Part], agreeing: np.ndarray, fixed: np.ndarray, steps: in
     # Among few slots, it is quicker as one matrix.
     n, factors = slots[-1].stop, 2 * (agreeing.size + sum(basis.size for basis in bases))
     is_small = n**2 < factors and n < steps * fixed.shape[1] / 4
-    apply, largest = disagreement, max(part.counts.max(initial=0) for part in parts)
+    largest = max(part.counts.max(initial=0) for part in parts)
     kind = np.float32 if is_small and largest < _EXACT_IN_SINGLE_PRECISION else np.float64
-    if is_small:
-        apply = disagreement(np.eye(n)).astype(kind).dot
+    apply = disagreement(np.eye(n)).astype(kind).dot if is_small else disagreement
     offset = in_slots(fixed)
     duals = np.zeros(offset.shape)
     for _ in range(steps):
