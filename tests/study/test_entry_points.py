@@ -31,8 +31,9 @@ def test_snakemakes_linter_finds_nothing(tmp_path):
     assert "good condition" in call(tmp_path, "snakemake", "-s", ROOT / "Snakefile", "--lint")
 
 
-def test_each_rule_with_work_has_a_file_of_its_name():
-    rules = "".join(path.read_text() for path in ROOT.glob("workflow/rules/*.smk"))
+def test_each_rule_of_a_study_with_work_has_a_file_of_its_name():
+    included = re.findall(r'^include: "(.+)"', (ROOT / "Snakefile").read_text(), re.MULTILINE)
+    rules = "".join((ROOT / path).read_text() for path in included)
     stages = {path.stem for path in ROOT.glob("workflow/src/popbench/study/stages/[a-z]*.py")}
     assert set(re.findall(r"^rule (\w+):", rules, re.MULTILINE)) == stages | {"release"}
 

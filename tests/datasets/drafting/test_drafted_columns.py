@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from popbench.datasets.drafting.columns import Column
 from popbench.datasets.drafting.features import draft_feature
 
-pytestmark = pytest.mark.usefixtures("in_scratch")
 RNG = np.random.default_rng(1)
 AGES, HOURS = RNG.integers(16, 90, ROWS), RNG.integers(1, 70, ROWS)
 INCOMES = RNG.lognormal(10, 0.8, ROWS).round()

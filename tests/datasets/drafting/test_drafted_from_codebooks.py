@@ -10,8 +10,6 @@ import popbench
 from popbench.cli import main
 from popbench.datasets.codebooks import read_codebook
 
-pytestmark = pytest.mark.usefixtures("in_scratch")
-
 PLAIN = """column,value,label
 region,n,North
 ,s,South

@@ -14,8 +14,6 @@ from drafts import ROWS, init, people
 from popbench.cli import main
 from popbench.datasets.codebooks import read_codebook
 
-pytestmark = pytest.mark.usefixtures("in_scratch")
-
 CELLS = [
     [region, sex, age, 1000]
     for region in ("north", "south", "east")

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from drafts import init, people
 
-pytestmark = pytest.mark.usefixtures("in_scratch")
 RNG = np.random.default_rng(2)
 
 
@@ -112,5 +111,5 @@ def test_regions_that_differ_in_case_are_one_and_others_get_a_warning():
     assert "'Dona Ana' and 'Doña Ana' count as two regions, as does 1 more" in result.warnings
 
 
-def test_codes_that_need_quotes_are_listed_on_one_line(in_scratch):
+def test_codes_that_need_quotes_are_listed_on_one_line():
     assert 'values: ["01", "02"]' in init(people(region=["01", "02"] * 300)).text

@@ -155,13 +155,13 @@ def test_tables_of_households_get_the_noise_of_one_row(tmp_path):
 
 def test_members_resemble_their_head_though_no_table_asks(tmp_path):
     people, workload = problem(tmp_path)
-    made, age = release(Fusion(**QUICK), people, workload, 4).records, 1
-    shuffled = people.codes.copy()
+    made = [release(Fusion(**QUICK), people, workload, 4, seed=s).records for s in range(3)]
+    shuffled, age = people.codes.copy(), 1
     for role in (1, 2):
         members = np.flatnonzero(people.codes[0] == role)
         shuffled[age, members] = np.random.default_rng(0).permutation(shuffled[age, members])
     unrelated = relation_error(people, replace(people, codes=shuffled), age, 0)
-    assert relation_error(people, made, age, 0) < unrelated / 3
+    assert np.mean([relation_error(people, records, age, 0) for records in made]) < unrelated / 3
 
 
 def test_a_region_of_large_households_keeps_its_people(tmp_path):
