@@ -19,6 +19,7 @@ import numpy as np
 from popbench.data.households import both, derive, heads_of, inside, invalid_households, meets
 from popbench.data.population import Population
 from popbench.data.rules import rules_of
+from popbench.data.schema import Query
 from popbench.errors import PopbenchError
 from popbench.mechanisms.engine.households.rows import HouseholdRows
 from popbench.mechanisms.engine.households.sensitivity import OwnTables
@@ -153,6 +154,14 @@ class Members:
         """The role, or the place where the data only tells heads from others."""
         return role if len(self._is_head) > 2 else place + 0 * role
 
+    def _chances_within(self, allowed: Query) -> dict[int, np.ndarray]:
+        """(values, components) for each of a member's own features, and 0 where not allowed."""
+        chances = {f: self._chances[f] for f in self._own}
+        for f, codes in allowed:
+            if f in chances:
+                chances[f] = chances[f] * np.isin(np.arange(len(chances[f])), codes)[:, None]
+        return chances
+
     def _households_drawn(self, n: int) -> _Heads:
         schema, rng, households = self._schema, self._rng, self._households
         weights = self._model.people.sum(axis=0, keepdims=True).astype(float)
@@ -175,10 +184,8 @@ class Members:
         # Where the member that was drawn is no head, a head is drawn in their place.
         new = np.flatnonzero(~(meets(schema, codes, households.head) | is_outside))
         source = draw(kind[new], given * of_heads, rng)
-        allowed = dict(both(households.head, inside(schema)))
-        for feature in self._own:
-            fits = np.isin(np.arange(schema.sizes[feature]), allowed.get(feature, range(2**16)))
-            codes[feature, new] = draw(source, self._chances[feature].T * fits, rng)
+        for feature, chances in self._chances_within(both(households.head, inside(schema))).items():
+            codes[feature, new] = draw(source, chances.T, rng)
         for each in households.derived:
             if each.of_head in self._own and each.of_head is not None:
                 fits = ~is_outside & (codes[each.feature] < schema.sizes[each.of_head])
@@ -216,12 +223,8 @@ class Members:
         self, head: np.ndarray, is_later: np.ndarray, size: np.ndarray, candidates: np.ndarray
     ) -> np.ndarray:
         """(features, members) codes. A role is drawn for each candidate, and then a candidate."""
-        place, rng, allowed = is_later.astype(int)[:, None], self._rng, dict(inside(self._schema))
-        chances = {
-            f: self._chances[f]
-            * np.isin(np.arange(len(self._chances[f])), allowed.get(f, range(2**16)))[:, None]
-            for f in self._own
-        }
+        place, rng = is_later.astype(int)[:, None], self._rng
+        chances = self._chances_within(inside(self._schema))
         of_roles = chances[self._role] * ~self._is_head[:, None] + 1e-30
         of_roles /= of_roles.sum(axis=0)
         # (places × size classes × components, roles)
