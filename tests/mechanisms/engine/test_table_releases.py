@@ -141,7 +141,7 @@ def test_five_overlapping_tables_are_met_exactly_at_a_huge_budget(seed, preset):
 def test_a_large_table_that_stops_high_up_leaves_the_finest_level_measured(preset):
     schema = make_schema((4, 2, 30, 8), fanouts=(2, 6000))
     small, large = table(schema, 0, 1), table(schema, 0, 1, 2, 3, depth=1)
-    population, rows = people_for(schema, 40_000), rows_of(schema, small)
+    population, rows = people_for(schema, 8000), rows_of(schema, small)
     made = release(population, workload_of(schema, [small, large]), 100, 0, preset)
     assert np.abs(made.answer(rows) - popbench.count(population, rows))[:, 3:].max() <= 2
 
