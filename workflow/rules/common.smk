@@ -58,6 +58,10 @@ def minutes(name):
     return lambda wildcards: job_of(name, wildcards).runtime
 
 
+# With every score job ready, those that compile can go ahead of the others.
+BEFORE_SCORES = 2
+
+
 def compilers_first(wildcards):
     return int(job_of("score", wildcards) in STUDY.compile_first)
 

@@ -36,6 +36,7 @@ rule population:
         BENCHMARKS / "population/{dataset}.tsv"
     conda:
         "../../envs/rules.yaml"
+    priority: BEFORE_SCORES
     threads: 1
     resources:
         mem_mb=megabytes("population"),
@@ -60,6 +61,7 @@ rule workload:
         BENCHMARKS / "workload/{dataset}/{workload}.tsv"
     conda:
         "../../envs/rules.yaml"
+    priority: BEFORE_SCORES
     threads: 1
     resources:
         mem_mb=megabytes("workload"),

@@ -12,6 +12,7 @@ rule bound:
         BENCHMARKS / "bound/{dataset}/{workload}.tsv"
     conda:
         "../../envs/rules.yaml"
+    priority: BEFORE_SCORES
     threads: 1
     resources:
         mem_mb=megabytes("bound"),

@@ -17,6 +17,7 @@ from popbench.config.study import StudyConfig
 from popbench.datasets import origins
 from popbench.datasets.acs.pums_files import person_file
 from popbench.io.files import sha256_of, slug, write_text
+from popbench.mechanisms.base import Mechanism
 from popbench.reporting.figures.names import FIGURES
 from popbench.study.fingerprint import class_hash, fingerprint
 from popbench.study.plan import TABLES, Batch, StudyPlan, workload_key
@@ -42,7 +43,7 @@ class Job:
     settings: Any = None  # the slice of the config that the job depends on
     seconds: float = 30
     mem_mb: int = 1500
-    mechanism: type | None = None
+    mechanism: type[Mechanism] | None = None
     batches: Sequence[Batch] = ()  # of a score job, whose `run` takes one at a time
 
     @property
@@ -90,12 +91,12 @@ class Graph:
 
     @cached_property
     def compile_first(self) -> set[Job]:
-        """A score job for each module of mechanisms.
+        """A score job for each module that runs mechanisms. The engine's presets share one.
 
         With these ahead, the others find its numba code in the cache and do not compile it too.
         """
-        by_module = {job.mechanism.__module__: job for job in self.of_rule("score")[::-1]}
-        return set(by_module.values())
+        jobs = self.of_rule("score")[::-1]
+        return set({job.mechanism.run.__module__: job for job in jobs if job.mechanism}.values())
 
     def _preparation(self) -> Iterator[Job]:
         study, plan = self.study, self.plan

@@ -268,8 +268,10 @@ class PairTargets:
 
     def zones(self, weight: float, rng: np.random.Generator) -> Iterator[tuple[slice, Costs]]:
         """Runs of leaves with the costs of their pairs. Use each before asking for the next."""
+        # Costs have the same types on every path, since numba compiles anew for each.
+        weight, none = np.float64(weight), np.zeros((0, 0))
         if not self._leaves:
-            yield self._all_leaves, Costs(*np.zeros((3, 0, 0), dtype=np.float32))
+            yield self._all_leaves, Costs(none, none, none.astype(np.float32))
             return
         for zone in rng.permutation(len(self._leaves)):
             leaves, excess, weights = self._leaves[zone], self._excess[zone], self._weights[zone]
